@@ -1,0 +1,1 @@
+"""Causal effects in a time series under hidden confounding, from noisy proxies."""

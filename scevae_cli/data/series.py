@@ -1,0 +1,103 @@
+"""The record of one multivariate time series, as every model sees it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+MIN_STEPS = 30  # with both cause and effect observed
+MAX_STEPS = 2_000_000
+MAX_PROXIES = 200
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    units: str = ""
+    # Binary and categorical values are stored as the codes 0, 1, ... of their `levels`.
+    kind: Literal["continuous", "binary", "categorical"] = "continuous"
+    levels: tuple[str, ...] = ()
+    log: bool = False  # the stored values are natural logarithms of the user's
+
+    def to_user(self, values: Array) -> Array:
+        return np.exp(values) if self.log else values
+
+    def from_user(self, values: Array) -> Array:
+        return np.log(values) if self.log else values
+
+
+@dataclass(frozen=True)
+class Series:
+    """Evenly spaced steps, oldest first, unscaled. NaN marks a missing value or an absent step."""
+
+    time: np.ndarray  # (time,) numbers, datetime64 or cftime dates
+    cause: Array  # (time,)
+    effect: Array  # (time,)
+    proxies: Array  # (time, proxy)
+    controls: Array  # (time, control): measured confounders; a category is 0/1 columns
+    calendar: Array  # (time, term): trend and cycles of the time axis; finite, no constant
+    selected: Mask  # (time,) the steps that the estimate is about; the rest is only history
+    cause_variable: Variable
+    effect_variable: Variable
+    proxy_variables: tuple[Variable, ...]
+    control_variables: tuple[Variable, ...] = ()  # one for each column of `controls`
+    hold_out: bool = False  # whether models must learn without the test period
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def test_start(self) -> int:
+        """The paper's split: the last tenth is the test period."""
+        return len(self) - len(self) // 10
+
+    @property
+    def validation_start(self) -> int:
+        """The last tenth of the rest is for validation, and what precedes it for training."""
+        return self.test_start - self.test_start // 10
+
+    @property
+    def learning_end(self) -> int:
+        return self.test_start if self.hold_out else len(self)
+
+    @property
+    def filled_cause(self) -> Array:
+        """The factual path of the cause: a counterfactual needs a value at every step."""
+        return interpolate(self.cause)
+
+    def scale(self, values: Array) -> tuple[Array, Array]:
+        """Mean and standard deviation of each column, from the training period alone."""
+        training = np.ma.masked_invalid(values[: self.validation_start])
+        spread = np.ma.filled(training.std(axis=0), 1.0)
+        return np.ma.filled(training.mean(axis=0), 0.0), np.where(spread > 0, spread, 1.0)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A series and what belongs with it but is kept from the models."""
+
+    series: Series
+    checksum: str  # SHA-256 of the input
+    notes: tuple[str, ...] = ()  # sentences: what was read, used and dropped
+    # A simulator's Y under another path of the cause, with the same noise.
+    truth: Callable[[Array], Array] | None = None
+    # Further columns that were asked for, on the series' steps and in the user's units.
+    columns: Mapping[str, Array] = field(default_factory=dict)
+
+
+def interpolate(values: Array) -> Array:
+    """Fill the gaps of a (time,) array with straight lines, and its ends with the nearest value."""
+    seen = np.flatnonzero(np.isfinite(values))
+    return np.interp(np.arange(len(values)), seen, values[seen])
+
+
+def delay(values: Array, steps: int, fill: float = np.nan) -> Array:
+    """The values `steps` steps earlier (later, if negative), along the first axis."""
+    shifted = np.roll(values, steps, axis=0)
+    shifted[slice(steps) if steps >= 0 else slice(steps, None)] = fill
+    return shifted

@@ -1,0 +1,96 @@
+"""The outcome of one experiment: what `metrics.json` and `results.nc` hold."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+import xarray as xr
+
+from scevae_cli.models.base import Verdict
+
+FORMAT_VERSION = 1
+
+
+class Interval(TypedDict):
+    """An estimate with its 95% bounds; None where unknown or unbounded."""
+
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+
+
+class Effect(TypedDict):
+    immediate: Interval
+    total: Interval
+
+
+class Label(TypedDict):
+    name: str
+    units: str
+    log: bool
+
+
+class ProxyFinding(TypedDict):
+    name: str
+    lag: int | None
+    strength: float | None
+
+
+class Check(TypedDict):
+    name: str
+    outcome: Literal["passed", "failed", "skipped", "noted"]
+    message: str
+
+
+class Metrics(TypedDict):
+    format_version: int
+    model: str
+    cause: Label
+    outcome: Label
+    controls: list[str]
+    steps: int
+    horizon: int
+    effect: Effect  # per unit of the cause, on the logarithm of whichever variable has `log`
+    effect_unit: str  # such as "deaths per ug/m3 of pm10"
+    effect_percent: Effect | None  # where Y has `log`: percent change of Y
+    effect_percent_unit: str | None
+    effect_standardised: Effect  # standard deviations of Y per standard deviation of the cause
+    unadjusted: Effect  # a regression on the cause alone, as `effect`
+    adjusted: Effect  # `model=regression`, as `effect`
+    verdict: Verdict
+    verdict_reason: str
+    checks: list[Check]
+    latent_dims: int
+    proxies: list[ProxyFinding]
+    intervention: str  # a noun phrase
+    intervention_quality: dict[str, float | None]
+    outside_range: float  # share of the intervention's steps beyond the observed cause
+    extrapolates: bool
+    # Scores: the test period, in standard deviations of Y. None without a known truth.
+    rmse_ite: float | None
+    rmse_ite_zero: float | None
+    rmse_y: float | None
+    rmse_y_zero: float | None  # of answering with the training mean
+    rmse_y_counterfactual: float | None
+    rmse_y_counterfactual_zero: float | None  # of answering with the observed Y
+    rmse_forecast: float | None
+    rmse_forecast_zero: float | None  # of answering with the previous Y
+    ate_train: float | None
+    ate_test: float | None
+    details: dict[str, float | None]
+    notes: list[str]
+    fit_reused: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    """`arrays` is in the user's units. An unknown or unbounded bound is NaN.
+
+    On `time`: cause, intervention, effect, fitted, counterfactual, ite, ite_lower, ite_upper,
+    selected, period (0 training, 1 validation, 2 test), and from a simulator counterfactual_true.
+    On (`time`, `latent`): confounder. On `lag`: impulse_response, with _lower and _upper.
+    On `dose`: dose_response, with _lower and _upper: the change in mean Y when the cause is held
+    at the dose instead of at its mean. On `step`, for trained networks: rmse_train, rmse_test.
+    """
+
+    metrics: Metrics
+    arrays: xr.Dataset

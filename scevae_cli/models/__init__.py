@@ -1,0 +1,1 @@
+"""Models. Each module or package has, as `base.Model` spells out, `Settings`, `fit`, `restore`."""

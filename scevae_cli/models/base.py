@@ -1,0 +1,83 @@
+"""What every model offers. Effects, scores and plots derive from this alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from scevae_cli.data.series import Array, Series
+
+Weights = dict[str, np.ndarray]  # plain arrays, so that a stored fit loads without running code
+Progress = Callable[[float], None]  # called with the finished share of the work, from 0 to 1
+Verdict = Literal["identified", "weak", "not_identified", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    series: Series
+    seed: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a fit says beside the effect."""
+
+    verdict: Verdict
+    reason: str  # one sentence
+    confounder: Array  # (time, latent); no columns where the model has none
+    forecast: Array  # (time,) Y given the past and this step's cause and proxies, never its own Y
+    proxy_lags: Sequence[int] = ()
+    proxy_strengths: Sequence[float] = ()  # share of each proxy's variance that z explains
+    # RMSE of Y during training, in its standard deviations (Figure 5): "step", "train", "test".
+    history: dict[str, Array] = field(default_factory=dict)
+    details: dict[str, float] = field(default_factory=dict)  # figures that only this model has
+
+
+class Fit(ABC):
+    """A fitted model. Inputs and outputs are on the scale of the series' own arrays."""
+
+    series: Series
+    findings: Findings
+
+    @abstractmethod
+    def outcome(self, causes: Array) -> Array:
+        """E[Y] under each path of the cause, with the confounder as inferred from the facts.
+
+        (path, time) -> (path, draw, time). Draw 0 is the estimate. Further draws, where the model
+        has uncertainty about its parameters, are the same for every path and every call.
+        """
+
+    def impulse_response(self, horizon: int) -> Array:
+        """(draw, lag): mean slope of Y at a selected step in the cause 0..horizon steps earlier."""
+        series, lags = self.series, horizon + 1
+        size = 0.05 * float(np.nanstd(series.cause))
+        # Impulses share a path, far enough apart for the response to the last one to have faded.
+        spacing = min(2 * lags, len(series))
+        path_count = int(np.clip(1000 * spacing // len(series), 1, spacing))
+        steps = np.arange(len(series))
+        totals, counts = 0.0, np.zeros(lags)
+        for offset in np.linspace(0, spacing, path_count, endpoint=False).astype(int):
+            lag = (steps - offset) % spacing
+            impulses = size * ((lag == 0) & (steps >= offset))
+            raised, lowered = self.outcome(series.filled_cause + np.stack([impulses, -impulses]))
+            at_lag = (lag[:, None] == np.arange(lags)) & (series.selected & (steps >= offset))[
+                :, None
+            ]
+            totals += (raised - lowered) / (2 * size) @ at_lag
+            counts += at_lag.sum(axis=0)
+        return totals / np.maximum(counts, 1)
+
+
+class Model(Protocol):
+    def fit(
+        self, problems: Sequence[Problem], settings: Any, device: str, progress: Progress
+    ) -> list[Weights]:
+        """Fit independent problems, of any shapes, on "cpu" or "cuda:N".
+
+        A problem's result does not depend on what else is in the batch.
+        """
+
+    def restore(self, series: Series, weights: Weights, settings: Any) -> Fit:
+        """The fit that `weights` describe, on the CPU. Fresh and cached fits both come this way."""
