@@ -1,0 +1,118 @@
+"""The CPU back end: the compiled kernels as one autograd function, and as a NumPy predictor."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scevae_cli.models.neural import kernels
+from scevae_cli.models.neural.networks import Networks
+
+_CHUNK = 256  # steps predicted at a time, so that memory does not grow with the series
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """Torch starts its memory on a cache line, which the kernels' wide loads want; NumPy doesn't."""
+    return torch.empty(shape, dtype=torch.float32).numpy()
+
+
+def _new_traces(networks: Networks, fits: int, sequences: int, steps: int) -> np.ndarray:
+    columns = kernels.TRACE_BLOCKS * networks.width
+    traces = _aligned(fits, sequences, len(networks.reads), networks.layers, steps + 1, columns)
+    traces[..., 0, :] = 0
+    return traces
+
+
+def _forward(
+    networks: Networks, traces: np.ndarray, inputs: np.ndarray, cells: np.ndarray, heads: np.ndarray
+) -> np.ndarray:
+    fits, sequences, _, steps = inputs.shape
+    outputs = np.empty((fits, sequences, len(networks.owners), steps), np.float32)
+    kernels.forward(outputs, traces, inputs, cells, heads, networks.owners, networks.layer_starts)
+    return outputs
+
+
+class _Run(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, networks: Networks, *tensors: Tensor) -> Tensor:
+        arrays = [np.ascontiguousarray(tensor.numpy()) for tensor in tensors]
+        fits, sequences, _, steps = arrays[0].shape
+        traces = _new_traces(networks, fits, sequences, steps)
+        ctx.kept = networks, traces, arrays
+        return torch.from_numpy(_forward(networks, traces, *arrays))
+
+    @staticmethod
+    def backward(ctx: Any, output_slopes: Tensor) -> tuple[Tensor | None, ...]:
+        networks, traces, (inputs, cells, heads) = ctx.kept
+        wanted = ctx.needs_input_grad[1]
+        input_slopes = np.zeros((inputs if wanted else inputs[:, :, :0]).shape, np.float32)
+        cell_slopes, head_slopes = _aligned(*cells.shape), np.zeros(heads.shape, np.float32)
+        scratch = _aligned(*traces.shape[-2:])
+        scratch[-1] = 0
+        kernels.backward(
+            input_slopes,
+            cell_slopes,
+            head_slopes,
+            output_slopes.contiguous().numpy(),
+            traces,
+            inputs,
+            cells,
+            heads,
+            networks.owners,
+            networks.layer_starts,
+            networks.reads,
+            scratch,
+            _aligned(4 * networks.width, networks.width),
+        )
+        return (
+            None,
+            torch.from_numpy(input_slopes) if wanted else None,
+            torch.from_numpy(cell_slopes),
+            torch.from_numpy(head_slopes),
+        )
+
+
+def run(networks: Networks, inputs: Tensor, cells: Tensor, heads: Tensor) -> Tensor:
+    return _Run.apply(networks, inputs, cells, heads)
+
+
+class Predictor:
+    """One fitted network of a group, for series of any length."""
+
+    def __init__(self, group: Networks, network: int, cells: np.ndarray, heads: np.ndarray) -> None:
+        owned = group.owners == network
+        owners = np.zeros(owned.sum(), dtype=int)
+        self._networks = Networks(group.reads[[network]], owners, group.hidden, group.layers)
+        self._cells, self._heads = _aligned(1, 1, *cells.shape[1:]), heads[None, owned].copy()
+        self._cells[:] = cells[network]
+
+    def _run(self, traces: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        inputs = np.ascontiguousarray(inputs[None], np.float32)
+        return _forward(self._networks, traces, inputs, self._cells, self._heads)[0]
+
+    def _chunks(self, inputs: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Each chunk's steps, outputs and traces (layer, 1 + time, column)."""
+        state: Any = 0
+        for start in range(0, inputs.shape[1], _CHUNK):
+            steps = slice(start, start + _CHUNK)
+            chunk = inputs[None, :, steps]
+            traces = _new_traces(self._networks, 1, 1, chunk.shape[-1])
+            traces[..., 0, :] = state
+            yield steps, self._run(traces, chunk)[0], traces[0, 0, 0]
+            state = traces[..., -1, :]
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """(input, time) -> (output, time)."""
+        return np.concatenate([outputs for _, outputs, _ in self._chunks(inputs)], axis=1)
+
+    def branch(self, past: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """Each step's outputs, had the network read `past` before it and `present` at it."""
+        outputs = []
+        for steps, _, traces in self._chunks(past):
+            single_steps = present[:, steps].T[:, :, None]
+            branches = _new_traces(self._networks, 1, len(single_steps), 1)
+            branches[0, :, 0, :, 0] = traces[:, :-1].swapaxes(0, 1)
+            outputs.append(self._run(branches, single_steps)[:, :, 0].T)
+        return np.concatenate(outputs, axis=1)

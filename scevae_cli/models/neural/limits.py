@@ -1,0 +1,9 @@
+"""Checks on the networks' settings. Imports nothing heavy."""
+
+from scevae_cli.errors import require
+
+
+def require_counts(settings: object, **limits: int) -> None:
+    for key, limit in limits.items():
+        value = getattr(settings, key)
+        require(1 <= value <= limit, f"model.{key}={value} must be from 1 to {limit:,}")

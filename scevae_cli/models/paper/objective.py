@@ -1,0 +1,88 @@
+"""The negative of the paper's objective (Eqs. 12 and 13), term by term."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+
+from scevae_cli.models.neural.inputs import Inputs
+from scevae_cli.models.neural.training import back_end
+from scevae_cli.models.paper.architecture import MIN_VARIANCE, Architecture, encoder_inputs
+
+_CHANNEL = 2  # tensors are (fit, sequence, channel, time)
+
+
+def term_names(model: Architecture) -> list[str]:
+    proxies = ["p(x|z)"] * (model.continuous + model.discrete)
+    return ["KL"] * model.latent + ["q(w|x)", "q(y|x,w)", "p(w|z)", "p(y|w,z)", *proxies]
+
+
+def training_table(
+    inputs: Inputs, selected: np.ndarray, latent: int, kl_weight: float
+) -> np.ndarray:
+    """(channel, time): the encoders' inputs, each likelihood's target, and each term's weight."""
+    pair = np.concatenate([inputs.cause, inputs.effect])
+    proxies = np.concatenate([inputs.continuous, inputs.discrete])
+    targets = np.nan_to_num(np.concatenate([pair, pair, proxies]))
+    pair_seen = np.stack([inputs.cause_seen, inputs.pair_seen])
+    kl_weights = np.full((latent, len(selected)), kl_weight)
+    weights = [kl_weights, pair_seen, pair_seen, np.isfinite(proxies) & selected]
+    return np.concatenate([encoder_inputs(inputs), targets, *weights], dtype=np.float32)
+
+
+class Objective:
+    def __init__(self, model: Architecture, parameters: list[Tensor]) -> None:
+        self._model, self._parameters = model, parameters
+        self._encode = back_end(model.encoders, parameters[0].device)
+        self._decode = back_end(model.decoders, parameters[0].device)
+
+    def __call__(self, batch: Tensor) -> Tensor:
+        """Windows of `training_table`, then of standard normal noise -> (fit, sequence, term)."""
+        model, latent = self._model, self._model.latent
+        gaussians = 4 + model.continuous
+        terms = latent + gaussians + model.discrete
+        sizes = [model.encoders.reads.shape[1], gaussians, model.discrete, terms, latent]
+        observed, targets, levels, weights, noise = batch.split_with_sizes(sizes, _CHANNEL)
+
+        encoded = self._encode(observed, *self._parameters[:2])
+        z_mean, z_raw, aux_means, aux_raws = encoded.split_with_sizes(
+            [latent] * 2 + [2] * 2, _CHANNEL
+        )
+        z_variance = _variance(z_raw)
+        z = torch.addcmul(z_mean, z_variance.sqrt(), noise)
+
+        given = observed[:, :, 1 : 2 + model.controls]
+        decoded = self._decode(torch.cat([z, given], _CHANNEL), *self._parameters[2:])
+        sizes = [gaussians - 2, gaussians - 2, model.binary, *model.level_counts]
+        means, raws, binary, *categorical = decoded.split_with_sizes(sizes, _CHANNEL)
+
+        losses = [
+            _divergence(z_mean, z_variance),
+            _gaussian_loss(
+                targets,
+                torch.cat([aux_means, means], _CHANNEL),
+                _variance(torch.cat([aux_raws, raws], _CHANNEL)),
+            ),
+        ]
+        if model.discrete:
+            bits, *one_hots = levels.split_with_sizes(sizes[2:], _CHANNEL)
+            losses.append(binary_cross_entropy_with_logits(binary, bits, reduction="none"))
+            for logits, one_hot in zip(categorical, one_hots, strict=True):
+                losses.append(-one_hot * logits.log_softmax(_CHANNEL))
+        return (torch.cat(losses, _CHANNEL) * weights).sum(dim=-1)
+
+
+def _variance(raw: Tensor) -> Tensor:
+    return softplus(raw) + MIN_VARIANCE
+
+
+def _divergence(mean: Tensor, variance: Tensor) -> Tensor:
+    """KL(N(mean, variance) || N(0, 1)): the expectation of log q(z) - log p(z) in Eq. 12."""
+    return 0.5 * (mean.square() + variance - variance.log() - 1)
+
+
+def _gaussian_loss(target: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    """-log N(target; mean, variance)."""
+    return 0.5 * ((target - mean).square() / variance + variance.log() + math.log(2 * math.pi))
