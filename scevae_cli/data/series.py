@@ -66,6 +66,24 @@ class Series:
         return self.test_start if self.hold_out else len(self)
 
     @property
+    def learning_rows(self) -> Mask:
+        """The selected steps that a model may learn from and that have both cause and effect."""
+        seen = np.isfinite(self.cause) & np.isfinite(self.effect)
+        return seen & self.selected & (np.arange(len(self)) < self.learning_end)
+
+    @property
+    def proxy_columns(self) -> Array:
+        """The proxies as numbers: a categorical one becomes 0/1 columns for its later levels."""
+        columns = [np.empty((len(self), 0))]
+        for values, variable in zip(self.proxies.T, self.proxy_variables, strict=True):
+            column = values[:, None]
+            if variable.kind == "categorical":
+                levels = np.arange(1, len(variable.levels))
+                column = np.where(np.isnan(column), np.nan, column == levels)
+            columns.append(column)
+        return np.column_stack(columns)
+
+    @property
     def filled_cause(self) -> Array:
         """The factual path of the cause: a counterfactual needs a value at every step."""
         return interpolate(self.cause)

@@ -85,8 +85,9 @@ class Metrics(TypedDict):
 class Result:
     """`arrays` is in the user's units. An unknown or unbounded bound is NaN.
 
-    On `time`: cause, intervention, effect, fitted, counterfactual, ite, ite_lower, ite_upper,
-    selected, period (0 training, 1 validation, 2 test), and from a simulator counterfactual_true.
+    On `time`: cause, intervention, effect, ite, ite_lower, ite_upper, counterfactual (effect minus
+    ite), fitted and fitted_counterfactual (the model's E[Y] under either path), selected, period
+    (0 training, 1 validation, 2 test), and from a simulator counterfactual_true.
     On (`time`, `latent`): confounder. On `lag`: impulse_response, with _lower and _upper.
     On `dose`: dose_response, with _lower and _upper: the change in mean Y when the cause is held
     at the dose instead of at its mean. On `step`, for trained networks: rmse_train, rmse_test.

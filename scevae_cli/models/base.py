@@ -33,6 +33,7 @@ class Findings:
     # RMSE of Y during training, in its standard deviations (Figure 5): "step", "train", "test".
     history: dict[str, Array] = field(default_factory=dict)
     details: dict[str, float] = field(default_factory=dict)  # figures that only this model has
+    bounded: bool = True  # False where the data fit effects of any size, whatever the draws say
 
 
 class Fit(ABC):
@@ -62,9 +63,8 @@ class Fit(ABC):
             lag = (steps - offset) % spacing
             impulses = size * ((lag == 0) & (steps >= offset))
             raised, lowered = self.outcome(series.filled_cause + np.stack([impulses, -impulses]))
-            at_lag = (lag[:, None] == np.arange(lags)) & (series.selected & (steps >= offset))[
-                :, None
-            ]
+            counted = series.selected & (steps >= offset)
+            at_lag = (lag[:, None] == np.arange(lags)) & counted[:, None]
             totals += (raised - lowered) / (2 * size) @ at_lag
             counts += at_lag.sum(axis=0)
         return totals / np.maximum(counts, 1)

@@ -1,0 +1,59 @@
+"""Least squares and autocorrelation-robust variances, shared by the models and the checks."""
+
+import numpy as np
+from scipy.signal import fftconvolve
+
+from scevae_cli.data.series import Array, Mask, delay, interpolate
+
+
+def lagged(values: Array, lags: range | list[int], fill: float = np.nan) -> Array:
+    """The columns of `values` at each lag, side by side."""
+    columns = [delay(values, lag, fill) for lag in lags]
+    return np.column_stack([np.empty((len(values), 0)), *columns])
+
+
+def filled(values: Array) -> Array:
+    """(time, column) with each column's gaps interpolated; an empty column becomes zeros."""
+    result = np.zeros_like(values)
+    for column in np.flatnonzero(np.isfinite(values).any(axis=0)):
+        result[:, column] = interpolate(values[:, column])
+    return result
+
+
+def standardised(values: Array) -> Array:
+    """Columns with mean 0 and, unless constant, variance 1. NaN stays NaN."""
+    present = np.ma.masked_invalid(values)
+    spread = np.ma.filled(present.std(axis=0), 1.0)
+    return (values - np.ma.filled(present.mean(axis=0), 0.0)) / np.where(spread > 0, spread, 1.0)
+
+
+def gram_inverse(design: Array) -> tuple[Array, int]:
+    """The pseudo-inverse of design' design, and its rank. Columns should be of similar size."""
+    values, vectors = np.linalg.eigh(design.T @ design)
+    kept = values > 1e-11 * values.max(initial=0)
+    return vectors[:, kept] / values[kept] @ vectors[:, kept].T, int(kept.sum())
+
+
+def residuals(values: Array, design: Array, rows: Mask) -> Array:
+    """`values` at every step, less their least-squares fit to `design` on `rows`."""
+    used = design[rows]
+    return values - design @ (gram_inverse(used)[0] @ (used.T @ values[rows]))
+
+
+def long_run_covariance(scores: Array, bandwidth: int) -> Array:
+    """Newey-West covariance of the sum over time of (time, score)."""
+    bartlett = 1 - np.abs(np.arange(-bandwidth, bandwidth + 1)) / (bandwidth + 1)
+    covariance = scores.T @ fftconvolve(scores, bartlett[:, None], mode="same", axes=0)
+    return (covariance + covariance.T) / 2
+
+
+def newey_west_bandwidth(steps: int) -> int:
+    return int(1.3 * steps ** (1 / 3))
+
+
+def student_draws(covariance: Array, freedom: float, count: int, rng: np.random.Generator) -> Array:
+    """(count, parameter) centred multivariate-t draws, in mirrored pairs to steady the quantiles."""
+    values, vectors = np.linalg.eigh(covariance)
+    normal = rng.standard_normal((count // 2, len(values))) * np.sqrt(values.clip(0)) @ vectors.T
+    half = normal * np.sqrt(freedom / rng.chisquare(freedom, (count // 2, 1)))
+    return np.stack([half, -half], axis=1).reshape(count, -1)
