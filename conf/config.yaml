@@ -3,11 +3,23 @@ defaults:
   - dataset: synthetic_nonlinear
   - intervention: knockoff
   - model: structured
+  - experiment: null
+  - override hydra/launcher: cores
+  - override hydra/job_logging: file
 
 seed: 0  # drives the data, the intervention and the fit, as separate streams
 device: auto  # auto, cpu, cuda or cuda:N
 horizon: 30  # steps of impulse response that the total effect sums, after the same step
 checks: quick  # none, quick or all
 cache:
-  enabled: true
+  enabled: true  # reuse a fit of the same model, seed, series and code
   dir: outputs/cache
+
+hydra:
+  job:
+    name: scevae
+  # Microseconds, so that runs started in the same second get a folder each.
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S_%f}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S_%f}

@@ -4,21 +4,24 @@ Each option of a group is one YAML file and one module. The file's `name` is the
 module's `Settings` dataclass is the file's schema, so it must import without torch.
 """
 
+import difflib
 import importlib
+import importlib.util
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-from scevae_cli.errors import require
+from scevae_cli.errors import UserError, require
 
-_PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package; a checkout has it at the top level.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 GROUPS = {"dataset": "data", "intervention": "interventions", "model": "models"}
 
 
@@ -57,13 +60,82 @@ def implementation(group: str, name: str) -> ModuleType:
     return importlib.import_module(f"scevae_cli.{GROUPS[group]}.{name}")
 
 
+def defaults() -> dict[str, Any]:
+    """The top-level settings of `conf/config.yaml`, with each group's default choice."""
+    values: Any = OmegaConf.to_container(OmegaConf.load(CONF / "config.yaml"))
+    for entry in values["defaults"]:
+        if isinstance(entry, dict):
+            values.update(entry)
+    return {field.name: values[field.name] for field in fields(RunSettings)}
+
+
+def options(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONF / group).glob("*.yaml"))
+
+
+def unknown_setting(key: str, known: Iterable[str]) -> UserError:
+    """The error for a key that is not among the `known` keys beside it."""
+    parent, dot, name = key.rpartition(".")
+    names = [other for other in known if other not in ("name", "hydra")]
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        return UserError(f"{key} is not a setting; did you mean {parent}{dot}{nearest[0]}?")
+    if not names:
+        return UserError(f"{key} is not a setting; this {parent} has none")
+    return UserError(f"{key} is not a setting; {parent or 'the top level'} has {', '.join(names)}")
+
+
+def _literal(value: Any) -> Any:
+    """Keep OmegaConf from reading `${` in a value that is already resolved."""
+    if isinstance(value, list | tuple):
+        return [_literal(item) for item in value]
+    return value.replace("${", "\\${") if isinstance(value, str) else value
+
+
+def _check(schema: Any, values: Mapping[str, Any], prefix: str) -> Any:
+    """Build the dataclass `schema` from `values`, converting each to its field's type."""
+    config = OmegaConf.structured(schema)
+    for key, value in values.items():
+        if key not in config.keys():  # noqa: SIM118, as `in` skips keys that have no value yet
+            raise unknown_setting(f"{prefix}{key}", config.keys())
+        try:
+            config[key] = _literal(value)
+        except OmegaConfBaseException as error:
+            reason = str(error).splitlines()[0]
+            raise UserError(f"{prefix}{key}={value} has the wrong type: {reason}") from error
+    for key in OmegaConf.missing_keys(config):
+        raise UserError(f"{prefix}{key} has no value; give it with {prefix}{key}=...")
+    return OmegaConf.to_object(config)
+
+
 def typed(group: str, values: Mapping[str, Any]) -> Any:
     """Check one group's values against its module's schema, and return that dataclass."""
-    schema = OmegaConf.structured(implementation(group, values["name"]).Settings)
-    return OmegaConf.to_object(OmegaConf.merge(schema, values))
+    advice = f"choose with {group}=NAME, from {', '.join(options(group))}"
+    require(isinstance(values, Mapping) and "name" in values, f"no {group} is chosen; {advice}")
+    name = str(values["name"])
+    require(name.isidentifier(), f"{group}.name={name} is unknown; {advice}")
+    found = importlib.util.find_spec(f"scevae_cli.{GROUPS[group]}.{name}")
+    schema = getattr(implementation(group, name), "Settings", None) if found else None
+    require(schema, f"{group}.name={name} is unknown; {advice}")
+    return _check(schema, values, f"{group}.")
+
+
+def option_values(group: str, choice: str) -> dict[str, Any]:
+    """What `conf/GROUP/CHOICE.yaml` holds."""
+    known = options(group)
+    require(choice in known, f"{group}={choice} is unknown; use one of {', '.join(known)}")
+    values: Any = OmegaConf.to_container(OmegaConf.load(CONF / group / f"{choice}.yaml"))
+    return values
 
 
 def option(group: str, choice: str, **changes: Any) -> Any:
-    """The settings in `conf/GROUP/CHOICE.yaml`, with some changed."""
-    values: Any = OmegaConf.merge(OmegaConf.load(CONF / group / f"{choice}.yaml"), changes)
-    return typed(group, values)
+    """An option's typed settings, with some changed."""
+    return typed(group, option_values(group, choice) | changes)
+
+
+def run_settings(values: Mapping[str, Any]) -> RunSettings:
+    """Check a whole resolved config."""
+    require(isinstance(values.get("cache"), Mapping), "set cache.enabled or cache.dir, not cache")
+    plain = {**values, **dict.fromkeys(GROUPS)}
+    plain["cache"] = _check(CacheSettings, values["cache"], "cache.")
+    groups = {group: typed(group, values.get(group, {})) for group in GROUPS}
+    return replace(_check(RunSettings, plain, ""), **groups)

@@ -1,0 +1,128 @@
+"""One experiment: load, intervene, fit, evaluate, check, save."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from scevae_cli.data.series import Loaded, Series
+from scevae_cli.effects.checks import run_checks
+from scevae_cli.effects.evaluate import evaluate
+from scevae_cli.effects.result import Result
+from scevae_cli.errors import UserError
+from scevae_cli.models.base import Fit, Problem, Progress
+from scevae_cli.report.page import run_page
+from scevae_cli.runs.atomic import remove_partial_files
+from scevae_cli.runs.cache import StoredFit, fit_key, fit_once
+from scevae_cli.runs.claims import ERROR, Job, folder_lock
+from scevae_cli.runs.devices import device_for
+from scevae_cli.runs.folder import Provenance, describe, is_finished, load_fit, save_fit, save_run
+from scevae_cli.seeds import stream
+from scevae_cli.settings import RunSettings, implementation
+
+log = logging.getLogger(__name__)
+_FIT_SHARE = 0.8  # of the progress bar
+
+
+def columns_to_read(settings: RunSettings) -> tuple[str, ...]:
+    column = getattr(settings.intervention, "column", None)
+    return () if column is None else (column,)
+
+
+def load(settings: RunSettings) -> Loaded:
+    dataset = implementation("dataset", settings.dataset.name)
+    return dataset.load(settings.dataset, settings.seed, columns_to_read(settings))
+
+
+def analyse(
+    loaded: Loaded,
+    settings: RunSettings,
+    device: str,
+    progress: Progress,
+    stored: StoredFit | None = None,
+) -> tuple[Result, StoredFit]:
+    """Everything between reading and writing. `stored` is the fit, if it is already made."""
+    model, seed, cache = settings.model, settings.seed, settings.cache
+    restore = implementation("model", model.name).restore
+    # Before the fit, which takes long, because this may still find fault with the input.
+    intervention = implementation("intervention", settings.intervention.name).intervene(
+        loaded, settings.intervention, stream(seed, "intervention")
+    )
+    if stored is None:
+        problems = [Problem(loaded.series, seed)]
+        [stored] = fit_once(problems, model, device, cache, lambda at: progress(_FIT_SHARE * at))
+    progress(_FIT_SHARE)
+    log.info("The %s fit is %s", model.name, "reused" if stored.reused else f"made on {device}")
+    fit = restore(loaded.series, stored.weights, model)
+
+    def refit(variants: Sequence[Series]) -> list[Fit]:
+        # On the CPU, because a sweep's workers run the checks while its GPU makes further fits.
+        problems = [Problem(series, seed) for series in variants]
+        fits = fit_once(problems, model, "cpu", cache, lambda _: progress(_FIT_SHARE))
+        return [
+            restore(series, made.weights, model)
+            for series, made in zip(variants, fits, strict=True)
+        ]
+
+    result = evaluate(loaded, fit, intervention, model.name, settings.horizon)
+    result = run_checks(result, fit, refit, settings.checks, seed)
+    progress(1.0)  # a job that waits for these fits may start
+    return replace(result, metrics={**result.metrics, "fit_reused": stored.reused}), stored
+
+
+def save(folder: Path, result: Result, fit: StoredFit, provenance: Provenance) -> None:
+    save_run(folder, result, fit, provenance, run_page(result, provenance))
+
+
+def run(job: Job, progress: Progress) -> bool:
+    """Bring the job's claimed folder up to date. Returns whether there was anything to do."""
+    settings, folder = job.settings, job.folder
+    with folder_lock(folder):
+        remove_partial_files(folder)
+        (folder / ERROR).unlink(missing_ok=True)
+        device = device_for(settings)
+        loaded = load(settings)
+        provenance = describe(job.command, device, loaded.checksum, settings.seed)
+        if is_finished(folder, provenance):
+            return False
+        for note in loaded.notes:
+            log.info(note)
+        key = fit_key(Problem(loaded.series, settings.seed), settings.model, device)
+        result, fit = analyse(loaded, settings, device, progress, load_fit(folder, key))
+        save(folder, result, fit, provenance)
+        log.info("Saved the results in %s", folder)
+    return True
+
+
+def fit_together(jobs: Sequence[Job], device: str, progress: Progress) -> None:
+    """Make the fits of jobs with equal model and cache settings in one call.
+
+    Each goes into its job's folder, where `run` finds it, also when the cache is off.
+    A job whose fit is left out makes it alone, and reports the error itself.
+    """
+    model, cache = jobs[0].settings.model, jobs[0].settings.cache
+    problems: dict[Path, Problem] = {}
+    for job in jobs:
+        try:
+            problem = Problem(load(job.settings).series, job.settings.seed)
+        except UserError:
+            continue
+        if load_fit(job.folder, fit_key(problem, model, device)) is None:
+            problems[job.folder] = problem
+
+    def fit_into(folders: list[Path]) -> None:
+        try:
+            batch = [problems[folder] for folder in folders]
+            fits = fit_once(batch, model, device, cache, lambda at: progress(_FIT_SHARE * at))
+        except (UserError, RuntimeError):  # one fit diverged, or the GPU's memory is too small
+            if half := len(folders) // 2:
+                fit_into(folders[:half])
+                fit_into(folders[half:])
+            return
+        handed_out = set()
+        for folder, fit in zip(folders, fits, strict=True):
+            with folder_lock(folder):
+                save_fit(folder, replace(fit, reused=fit.reused or fit.key in handed_out))
+            handed_out.add(fit.key)
+
+    fit_into(list(problems))

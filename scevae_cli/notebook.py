@@ -1,0 +1,137 @@
+"""`estimate`: the command's experiment, on data that is already in memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from scevae_cli import experiment
+from scevae_cli.data.file import from_memory
+from scevae_cli.effects.result import Effect, Result
+from scevae_cli.errors import require
+from scevae_cli.models.base import Verdict
+from scevae_cli.report.terminal import run_summary
+from scevae_cli.runs.cache import StoredFit
+from scevae_cli.runs.claims import claim_run, folder_lock, identity
+from scevae_cli.runs.devices import device_for, uses_gpu
+from scevae_cli.runs.folder import Provenance, describe
+from scevae_cli.runs.progress import Display
+from scevae_cli.settings import (
+    GROUPS,
+    RunSettings,
+    defaults,
+    option_values,
+    run_settings,
+    unknown_setting,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate(Result):
+    """`metrics` is what `metrics.json` would hold, and `arrays` what `results.nc` would."""
+
+    settings: RunSettings
+    provenance: Provenance
+    fit: StoredFit
+
+    @property
+    def effect(self) -> Effect:
+        return self.metrics["effect"]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.metrics["verdict"]
+
+    def save(self, folder: Path | str) -> Path:
+        """Write the run's folder, with its report. A folder that holds another run is refused."""
+        folder = Path(folder).expanduser()
+        # Data in memory has no path to tell it by.
+        claim_run(folder, {**identity(self.settings), "data": self.provenance["input_checksum"]})
+        with folder_lock(folder):
+            experiment.save(folder, self, self.fit, self.provenance)
+        return folder
+
+    def __repr__(self) -> str:
+        return run_summary(self.metrics)
+
+
+def estimate(
+    data: pd.DataFrame | xr.Dataset,
+    cause: str,
+    effect: str,
+    proxies: Sequence[str] | str = (),
+    *,
+    controls: Sequence[str] | str = (),
+    settings: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Estimate:
+    """Estimate how much the column `cause` changes the column `effect`. No file is written.
+
+    `proxies` are noisy signs of the hidden confounder, and `controls` are measured confounders.
+    `options` are the command's top-level settings (`model`, `intervention`, `seed`, `device`,
+    `horizon`, `checks`) and those of `dataset=file` (such as `time`). `settings` takes any other
+    by its name on the command line; fits are cached only if it has `cache.dir`.
+
+    >>> estimate(table, "pm10", "death", ["temp"], seed=1, settings={"model.latent_dim": 2})
+
+    Raises `UserError`, a ValueError, for a mistake in the data or the settings.
+    """
+    require(
+        isinstance(data, pd.DataFrame | xr.Dataset),
+        f"data is a {type(data).__name__}; give a pandas DataFrame or an xarray Dataset",
+    )
+    columns = dict(cause=cause, effect=effect, proxies=_names(proxies), controls=_names(controls))
+    chosen = _settings({**columns, **options, **(settings or {})})
+    device = device_for(chosen)
+    with _one_thread(chosen), Display(f"Fitting model={chosen.model.name}") as display:
+        loaded = from_memory(data, chosen.dataset, experiment.columns_to_read(chosen))
+        result, fit = experiment.analyse(loaded, chosen, device, display.show)
+    arguments = {**columns, **options, **({"settings": dict(settings)} if settings else {})}
+    listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    call = f"scevae_cli.estimate(data, {listed})"
+    provenance = describe(call, device, loaded.checksum, chosen.seed)
+    return Estimate(result.metrics, result.arrays, chosen, provenance, fit)
+
+
+def _names(columns: Sequence[str] | str) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _settings(given: Mapping[str, Any]) -> RunSettings:
+    values = defaults()
+    del values["dataset"]
+    cache = {**values.pop("cache"), "enabled": "cache.dir" in given}
+    parts: dict[str, dict[str, Any]] = {"cache": cache, **{group: {} for group in GROUPS}}
+    for key, value in given.items():
+        value = value.item() if isinstance(value, np.generic) else value
+        part, _, name = key.rpartition(".")
+        if key in values:
+            values[key] = value
+        elif part in parts:
+            parts[part][name] = value
+        elif key in option_values("dataset", "file"):
+            parts["dataset"][key] = value
+        else:
+            raise unknown_setting(key, [*values, *option_values("dataset", "file")])
+    choices = {**values, "dataset": "file"}
+    groups = {group: option_values(group, choices[group]) | parts[group] for group in GROUPS}
+    return run_settings({**values, **groups, "cache": cache})
+
+
+@contextmanager
+def _one_thread(settings: RunSettings) -> Iterator[None]:
+    """Compute as the command does, and then give the session its threads back."""
+    with ExitStack() as restore:
+        if uses_gpu(settings):  # and so torch, which must be loaded before it can be limited
+            import torch
+
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        restore.enter_context(threadpool_limits(1))
+        yield
