@@ -1,0 +1,1 @@
+"""Results in words, tables, figures and pages. Nothing here computes an estimate."""

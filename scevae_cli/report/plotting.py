@@ -1,0 +1,109 @@
+"""One look for every figure, and cheap ways to draw long series."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from scevae_cli.data.series import Array
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000")
+BLUE, ORANGE, GREEN = COLOURS[:3]
+GREY = "#777777"
+MARKERS = "osD^v<>"
+MAX_POINTS = 1000  # in a line; a longer series is drawn in BINS stretches
+BINS = 400
+
+_STYLE: Any = {
+    "axes.formatter.limits": (-4, 7),
+    "axes.formatter.use_mathtext": False,
+    "axes.linewidth": 0.6,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titley": 1.0,  # a fixed place spares a layout pass
+    "date.converter": "concise",
+    "font.size": 9,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "svg.fonttype": "none",  # the browser sets the text, in any script
+    "svg.hashsalt": "scevae",
+    "text.parse_math": False,  # a column may be called "$ per $"
+    "text.usetex": False,
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Figures must be both built and saved inside this."""
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def panels(
+    columns: int = 1, rows: int = 1, *, height: float = 2.5, left: float = 0.8
+) -> tuple[Figure, list[Axes]]:
+    """A figure 9 inches wide. Its margins are fixed, as automatic layout doubles the cost."""
+    figure = Figure(figsize=(9, height * rows))
+    margins = {
+        "left": left / 9,
+        "right": 0.98,
+        "bottom": 0.5 / (height * rows),
+        "top": 1 - 0.3 / (height * rows),
+        "wspace": 0.22,
+        "hspace": 0.4,
+    }
+    axes = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins).flat)
+    for ax in axes:
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    return figure, axes
+
+
+def legend_above(ax: Axes) -> None:
+    """A legend in the title's line, where it hides no data."""
+    ax.legend(
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0.1, handlelength=1.2,
+        columnspacing=1, handletextpad=0.5,
+    )  # fmt: skip
+
+
+def zero_line(ax: Axes) -> None:
+    ax.axhline(0, color=GREY, linewidth=0.6)
+
+
+def embedded(figure: Figure) -> str:
+    """The figure as an SVG data address, for an `img` element."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def bin_starts(length: int) -> np.ndarray:
+    return np.arange(length) if length <= MAX_POINTS else np.arange(BINS) * length // BINS
+
+
+def thin(values: Array) -> tuple[Array, Array, Array]:
+    """Mean, minimum and maximum of each stretch, so that no spike or long gap disappears."""
+    starts, seen = bin_starts(len(values)), np.isfinite(values)
+    known = np.where(seen, values, np.nan)
+    with np.errstate(invalid="ignore"):
+        mean = np.add.reduceat(np.nan_to_num(known), starts) / np.add.reduceat(seen, starts)
+    return mean, np.fmin.reduceat(known, starts), np.fmax.reduceat(known, starts)
+
+
+def band(ax: Axes, x: np.ndarray, lower: Array, upper: Array, colour: str) -> None:
+    ax.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)

@@ -1,0 +1,132 @@
+"""A sweep's results as mean ± standard error over seeds, for the terminal and as a page."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from scevae_cli.report.numbers import estimate_and_bounds, plus_minus
+from scevae_cli.report.render import render
+from scevae_cli.report.table import Table, printable
+
+EFFECTS = {"effect_immediate": "Immediate effect", "effect_total": "Total effect"}
+SCORES = {
+    "rmse_ite": "RMSE ITE",
+    "rmse_ite_zero": 'by "no effect"',
+    "rmse_y_counterfactual": "RMSE Ŷ",
+    "rmse_y_counterfactual_zero": 'by "no effect"',
+    "rmse_y": "RMSE Y",
+    "rmse_forecast": "Forecast error",
+}
+MAX_PLOTTED_SETTINGS = 6
+
+
+def _settings(swept: Sequence[str]) -> list[str]:
+    return [key for key in swept if key != "seed"]
+
+
+def _finished(summary: pd.DataFrame) -> pd.DataFrame:
+    return summary[summary["status"] == "done"]
+
+
+def _known(jobs: pd.DataFrame, names: dict[str, str]) -> dict[str, str]:
+    return {key: name for key, name in names.items() if key in jobs and jobs[key].notna().any()}
+
+
+def _mean(values: pd.Series, decimals: int | None = None) -> str:
+    numbers = values.astype(float)
+    text = plus_minus(numbers.mean(), numbers.sem(), decimals)
+    return f"{text} ({numbers.count()} known)" if 0 < numbers.count() < len(numbers) else text
+
+
+def _mean_interval(jobs: pd.DataFrame) -> str:
+    """One job without a bound leaves the mean without it."""
+    bounds = jobs.reindex(columns=["effect_total_lower", "effect_total_upper"]).astype(float)
+    lower, upper = (None if pd.isna(bound) else bound for bound in bounds.mean(skipna=False))
+    without = "none" if (jobs["verdict"] == "unchecked").all() else "unbounded"
+    return estimate_and_bounds({"estimate": None, "lower": lower, "upper": upper}, without)[1]
+
+
+def _verdicts(jobs: pd.DataFrame) -> str:
+    counts = jobs["verdict"].value_counts()
+    return ", ".join(f"{count} {name}".replace("_", " ") for name, count in counts.items())
+
+
+def _tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
+    finished, settings = _finished(summary), _settings(swept)
+    if finished.empty:
+        return []
+    effects, scores = _known(finished, EFFECTS), _known(finished, SCORES)
+    labels = [summary[key].map(str) for key in settings]
+    groups = list(summary.groupby(labels, sort=False)) if settings else [((), summary)]
+    effect_rows, score_rows = [], []
+    for values, group in groups:
+        jobs = _finished(group)
+        count = str(len(jobs)) if len(jobs) == len(group) else f"{len(jobs)} of {len(group)}"
+        cells = [_mean(jobs[key]) for key in effects]
+        effect_rows.append([*values, count, *cells, _mean_interval(jobs), _verdicts(jobs)])
+        score_rows.append([*values, *(_mean(jobs[key], 3) for key in scores)])
+    units = set(finished["effect_unit"].dropna()) if "effect_unit" in finished else set()
+    unit = units.pop() if len(units) == 1 else "units of the outcome per unit of the cause"
+    effect_table = Table(
+        f"Effects in {unit}: mean ± standard error over seeds",
+        [*settings, "Seeds", *effects.values(), "Its mean 95% interval", "Verdicts"],
+        effect_rows,
+        ["The ± shows only how much the seed matters; the interval is the effect's uncertainty."],
+    )
+    score_table = Table(
+        "Errors on the last tenth, in standard deviations of Y (Ŷ is the counterfactual)",
+        [*settings, *scores.values()],
+        score_rows,
+    )
+    return [effect_table, score_table] if scores else [effect_table]
+
+
+def _progress(summary: pd.DataFrame) -> str:
+    counts = summary["status"].value_counts()
+    rest = [
+        f", {counts[status]} {status}" for status in ("failed", "unfinished") if status in counts
+    ]
+    return f"{counts.get('done', 0)} of {len(summary)} jobs done{''.join(rest)}."
+
+
+def sweep_table(summary: pd.DataFrame, swept: Sequence[str]) -> str:
+    return "\n\n".join([*(table.text() for table in _tables(summary, swept)), _progress(summary)])
+
+
+def _images(summary: pd.DataFrame, swept: Sequence[str]) -> dict[str, str]:
+    # Here, so that printing a table does not wait for matplotlib.
+    from scevae_cli.report.plotting import embedded, style
+    from scevae_cli.report.sweep_figures import against
+
+    finished = _finished(summary)
+    plotted = _known(finished, {"effect_total": "Total effect", "rmse_ite": "RMSE ITE"})
+    plotted |= _known(finished, {"rmse_y": "RMSE Y", "rmse_y_counterfactual": "RMSE Ŷ"})
+    keys = _settings(swept) or list(swept)
+    with style():
+        return {
+            key: embedded(
+                against(finished, key, [other for other in keys if other != key], plotted)
+            )
+            for key in keys[:MAX_PLOTTED_SETTINGS]
+            if plotted
+        }
+
+
+def sweep_page(summary: pd.DataFrame, swept: Sequence[str]) -> str:
+    jobs = [
+        {
+            "name": str(job["job"]),
+            "settings": printable(" ".join(f"{key}={job[key]}" for key in swept)),
+            "status": job["status"],
+            "error": job["error"] if isinstance(job.get("error"), str) else "",
+        }
+        for job in summary.to_dict("records")
+    ]
+    return render(
+        "sweep.html",
+        swept=swept,
+        progress=_progress(summary),
+        tables=_tables(summary, swept),
+        images=_images(summary, swept),
+        jobs=jobs,
+    )
