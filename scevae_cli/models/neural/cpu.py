@@ -14,7 +14,7 @@ _CHUNK = 256  # steps predicted at a time, so that memory does not grow with the
 
 
 def _aligned(*shape: int) -> np.ndarray:
-    """Torch starts its memory on a cache line, which the kernels' wide loads want; NumPy doesn't."""
+    """Unlike NumPy, torch starts its memory on a cache line, as the kernels' wide loads want."""
     return torch.empty(shape, dtype=torch.float32).numpy()
 
 

@@ -15,7 +15,7 @@ _MATRIX = float32[:, :]
 
 @njit(void(_MATRIX, _MATRIX, _MATRIX, boolean), cache=True)
 def _multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray, add: bool) -> None:
-    """out = left @ right, or += with `add`, four rows at a time. Only `left` may have any strides."""
+    """out = left @ right, or += with `add`, four rows at a time. `left` may be transposed."""
     last = len(out) - 1
     for column in range(0, out.shape[1], LANES):
         for row0 in range(0, len(out), 4):

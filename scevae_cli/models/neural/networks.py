@@ -3,7 +3,7 @@
 Each network is `nn.LSTM` followed by `nn.Linear`. A group's weights are two tensors, with a leading
 axis of independent fits:
 
-- cells (fit, network, row, 4 * width): for each layer in turn, the rows of W_ih', b_ih, b_hh, W_hh';
+- cells (fit, network, row, 4 * width): layer by layer, the rows of W_ih', b_ih, b_hh, W_hh';
 - heads (fit, output, width + 1): each output's weights, then its bias.
 
 Weights from an input that a network does not read, and those of the units that pad `hidden` to

@@ -13,7 +13,7 @@ from scevae_cli.models.neural.networks import Networks
 
 
 def back_end(networks: Networks, device: torch.device) -> Callable[..., Tensor]:
-    """inputs (fit, sequence, input, time), cells, heads -> outputs (fit, sequence, output, time)."""
+    """Maps inputs (fit, sequence, input, time), cells and heads to outputs, laid out likewise."""
     return partial(cpu.run, networks) if device.type == "cpu" else gpu.Run(networks, device)
 
 
@@ -59,7 +59,7 @@ class Trainer:
         return losses.detach()
 
     def epoch(self, batches: np.ndarray) -> Tensor:
-        """Take a step for each batch, and stack their losses. A GPU may still be at work on them."""
+        """Take a step for each batch, and stack their losses, without waiting for a GPU."""
         on_device = torch.from_numpy(batches).to(self._parameters[0].device)
         step = self._graphed_step if on_device.is_cuda else self.step
         with torch.cuda.device_of(on_device):

@@ -1,4 +1,4 @@
-"""`gpu.loop_scan` as two Triton kernels. One program runs a whole sequence, weights in registers."""
+"""`gpu.loop_scan` as two Triton kernels. A program runs a sequence, weights in registers."""
 
 from typing import Any
 
@@ -9,17 +9,19 @@ from torch import Tensor
 
 
 @triton.jit
-def _tanh(x: Any) -> Any:
+def _tanh(x: tl.tensor) -> tl.tensor:
     return 2 * tl.sigmoid(2 * x) - 1
 
 
 @triton.jit
-def _load_gates(at: Any, width: tl.constexpr) -> Any:
+def _load_gates(at: tl.tensor, width: tl.constexpr) -> tl.tuple:
     return tl.load(at), tl.load(at + width), tl.load(at + 2 * width), tl.load(at + 3 * width)
 
 
 @triton.jit
-def _store_gates(at: Any, width: tl.constexpr, i: Any, f: Any, g: Any, o: Any) -> None:
+def _store_gates(
+    at: tl.tensor, width: tl.constexpr, i: tl.tensor, f: tl.tensor, g: tl.tensor, o: tl.tensor
+) -> None:
     tl.store(at, i)
     tl.store(at + width, f)
     tl.store(at + 2 * width, g)
@@ -27,7 +29,7 @@ def _store_gates(at: Any, width: tl.constexpr, i: Any, f: Any, g: Any, o: Any) -
 
 
 @triton.jit
-def _load_weights(recurrent: Any, sequences: Any, width: tl.constexpr) -> Any:
+def _load_weights(recurrent: tl.tensor, sequences: tl.constexpr, width: tl.constexpr) -> tl.tuple:
     """This program's four matrices, each (from unit, to unit)."""
     units = tl.arange(0, width)
     rows = tl.program_id(0) // sequences * width + units
@@ -36,13 +38,13 @@ def _load_weights(recurrent: Any, sequences: Any, width: tl.constexpr) -> Any:
 
 @triton.jit
 def _forward(
-    drive: Any,
-    recurrent: Any,
-    gates: Any,
-    cells: Any,
-    states: Any,
-    sequences: Any,
-    steps: Any,
+    drive: tl.tensor,
+    recurrent: tl.tensor,
+    gates: tl.tensor,
+    cells: tl.tensor,
+    states: tl.tensor,
+    sequences: tl.constexpr,
+    steps: tl.constexpr,
     width: tl.constexpr,
 ) -> None:
     to_i, to_f, to_g, to_o = _load_weights(recurrent, sequences, width)
@@ -64,13 +66,13 @@ def _forward(
 
 @triton.jit
 def _backward(
-    drive_slopes: Any,
-    recurrent: Any,
-    gates: Any,
-    cells: Any,
-    state_slopes: Any,
-    sequences: Any,
-    steps: Any,
+    drive_slopes: tl.tensor,
+    recurrent: tl.tensor,
+    gates: tl.tensor,
+    cells: tl.tensor,
+    state_slopes: tl.tensor,
+    sequences: tl.constexpr,
+    steps: tl.constexpr,
     width: tl.constexpr,
 ) -> None:
     to_i, to_f, to_g, to_o = _load_weights(recurrent, sequences, width)

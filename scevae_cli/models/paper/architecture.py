@@ -18,7 +18,6 @@ from scevae_cli.models.paper import Settings
 F4, F5, F6 = range(3)
 F1, F2, F3 = range(3)
 PARAMETERS = ("encoder_cells", "encoder_heads", "decoder_cells", "decoder_heads")
-MIN_VARIANCE = 1e-6  # keeps the likelihood of a constant series finite
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
 """The negative of the paper's objective (Eqs. 12 and 13), term by term."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits
 
+from scevae_cli.models.neural.gaussian import gaussian_loss, to_variance
 from scevae_cli.models.neural.inputs import Inputs
 from scevae_cli.models.neural.training import back_end
-from scevae_cli.models.paper.architecture import MIN_VARIANCE, Architecture, encoder_inputs
+from scevae_cli.models.paper.architecture import Architecture, encoder_inputs
 
 _CHANNEL = 2  # tensors are (fit, sequence, channel, time)
 
@@ -50,7 +49,7 @@ class Objective:
         z_mean, z_raw, aux_means, aux_raws = encoded.split_with_sizes(
             [latent] * 2 + [2] * 2, _CHANNEL
         )
-        z_variance = _variance(z_raw)
+        z_variance = to_variance(z_raw)
         z = torch.addcmul(z_mean, z_variance.sqrt(), noise)
 
         given = observed[:, :, 1 : 2 + model.controls]
@@ -60,10 +59,10 @@ class Objective:
 
         losses = [
             _divergence(z_mean, z_variance),
-            _gaussian_loss(
+            gaussian_loss(
                 targets,
                 torch.cat([aux_means, means], _CHANNEL),
-                _variance(torch.cat([aux_raws, raws], _CHANNEL)),
+                to_variance(torch.cat([aux_raws, raws], _CHANNEL)),
             ),
         ]
         if model.discrete:
@@ -74,15 +73,6 @@ class Objective:
         return (torch.cat(losses, _CHANNEL) * weights).sum(dim=-1)
 
 
-def _variance(raw: Tensor) -> Tensor:
-    return softplus(raw) + MIN_VARIANCE
-
-
 def _divergence(mean: Tensor, variance: Tensor) -> Tensor:
     """KL(N(mean, variance) || N(0, 1)): the expectation of log q(z) - log p(z) in Eq. 12."""
     return 0.5 * (mean.square() + variance - variance.log() - 1)
-
-
-def _gaussian_loss(target: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
-    """-log N(target; mean, variance)."""
-    return 0.5 * ((target - mean).square() / variance + variance.log() + math.log(2 * math.pi))

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from copy import copy
 
 import numpy as np
+import torch
 
 from scevae_cli.data.series import Array, Series
 from scevae_cli.models.base import Findings, Fit, Weights
 from scevae_cli.models.neural.cpu import Predictor
+from scevae_cli.models.neural.gaussian import to_variance
 from scevae_cli.models.neural.inputs import network_inputs, standardise
 from scevae_cli.models.paper import Settings
 from scevae_cli.models.paper.architecture import (
     F3,
     F4,
     F6,
-    MIN_VARIANCE,
     PARAMETERS,
     Architecture,
     encoder_inputs,
@@ -44,7 +45,7 @@ class Posterior:
             self._observed[0, effect_missing] = self._auxiliary(observed)[0, effect_missing]
         self._given = observed[1 : 2 + model.controls]
         self.mean, raw = np.split(self._encoder(self._observed), 2)
-        self._spread = np.sqrt(np.logaddexp(raw, 0) + MIN_VARIANCE)
+        self._spread = to_variance(torch.from_numpy(raw)).sqrt().numpy()
 
     def _draws(self, count: int) -> Iterator[np.ndarray]:
         """The same on every call, in opposite pairs, which cancels most of their noise."""
@@ -64,7 +65,7 @@ class Posterior:
         return total / draws
 
     def forecast(self) -> np.ndarray:
-        """Y from the true past, with Eq. 11's guess shown to the encoder in place of this step's Y."""
+        """Y from the true past. The encoder sees Eq. 11's guess in place of this step's Y."""
         blind = self._observed.copy()
         blind[0] = self._auxiliary(blind)[0]
         blind_mean = self._encoder.branch(self._observed, blind)[: len(self.mean)]

@@ -18,8 +18,8 @@ from scevae_cli.seeds import stream
 
 EPOCH = 100  # steps between two checks of the loss, and two points of Figure 5
 _MONITORED = 1000  # most steps of each period that Figure 5 scores
-# A GPU always runs this many fits at once, idle ones included. Its libraries choose kernels by size,
-# so a fixed size makes a fit's rounding the same whatever is beside it.
+# A GPU always runs this many fits at once, idle ones included. Its libraries choose kernels by
+# size, so a fixed size makes a fit's rounding the same whatever is beside it.
 _GPU_STACK = 32
 
 
