@@ -11,6 +11,9 @@ seed: 0  # drives the data, the intervention and the fit, as separate streams
 device: auto  # auto, cpu, cuda or cuda:N
 horizon: 30  # steps of impulse response that the total effect sums, after the same step
 checks: quick  # none, quick or all
+# MODEL/INTERVENTION pairs whose counterfactual score is that of a refit on the intervened world,
+# as the paper scores tsdeconf.
+refit: []
 cache:
   enabled: true  # reuse a fit of the same model, seed, series and code
   dir: outputs/cache

@@ -8,6 +8,7 @@ from pathlib import Path
 from scevae_cli.data.series import Loaded, Series
 from scevae_cli.effects.checks import run_checks
 from scevae_cli.effects.evaluate import evaluate
+from scevae_cli.effects.refit import score_by_refit
 from scevae_cli.effects.result import Result
 from scevae_cli.errors import UserError
 from scevae_cli.models.base import Fit, Problem, Progress
@@ -65,6 +66,8 @@ def analyse(
         ]
 
     result = evaluate(loaded, fit, intervention, model.name, settings.horizon)
+    if f"{model.name}/{settings.intervention.name}" in settings.refit:
+        result = score_by_refit(result, loaded, intervention, refit)
     result = run_checks(result, fit, refit, settings.checks, seed)
     progress(1.0)  # a job that waits for these fits may start
     return replace(result, metrics={**result.metrics, "fit_reused": stored.reused}), stored

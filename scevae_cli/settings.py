@@ -40,6 +40,7 @@ class RunSettings:
     device: str
     horizon: int
     checks: str
+    refit: list[str]
     cache: CacheSettings
 
     def __post_init__(self) -> None:
@@ -124,6 +125,8 @@ def option_values(group: str, choice: str) -> dict[str, Any]:
     known = options(group)
     require(choice in known, f"{group}={choice} is unknown; use one of {', '.join(known)}")
     values: Any = OmegaConf.to_container(OmegaConf.load(CONF / group / f"{choice}.yaml"))
+    for base in values.pop("defaults", ()):  # an option may extend another of its group
+        values = values if base == "_self_" else option_values(group, base) | values
     return values
 
 

@@ -35,14 +35,17 @@ class _Requeued(submitit.helpers.Checkpointable):
         return execute(plan, lambda _: None)
 
 
+def check_slurm(launcher: DictConfig) -> None:
+    require(
+        not launcher._target_.endswith("SlurmLauncher") or submitit.SlurmExecutor.affinity() > 0,
+        "Slurm's srun is not on the PATH; submit from a login node, or leave out hydra/launcher",
+    )
+
+
 def _executor_for(launcher: DictConfig) -> submitit.AutoExecutor:
     """Read the launcher's settings as the plugin does."""
     values: Any = OmegaConf.to_container(launcher, resolve=True)
     cluster = "slurm" if values.pop("_target_").endswith("SlurmLauncher") else "local"
-    require(
-        cluster == "local" or submitit.SlurmExecutor.affinity() > 0,
-        "Slurm's srun is not on the PATH; submit from a login node, or leave out hydra/launcher",
-    )
     folder = folder_of(values.pop("submitit_folder"))
     requeues = values.pop("max_num_timeout", 0)
     executor = submitit.AutoExecutor(folder, cluster, **{f"{cluster}_max_num_timeout": requeues})

@@ -33,11 +33,12 @@ def _parser() -> argparse.ArgumentParser:
     reproduce = commands.add_parser(
         "reproduce",
         help="the paper's tables and figures",
-        usage="scevae reproduce [NAME ...] [--out DIR] [OVERRIDE ...]",
+        usage="scevae reproduce [NAME ...] [--out DIR] [--quick] [OVERRIDE ...]",
         description="NAME is table1, table2, fig3, fig4, fig5 or fig6; all by default. "
         "An OVERRIDE is KEY=VALUE, as for scevae run.",
     )
     reproduce.add_argument("--out", metavar="DIR", type=Path, default=Path("outputs/reproduction"))
+    reproduce.add_argument("--quick", action="store_true", help="in miniature, to try it out")
     clear = commands.add_parser("clear-cache", help="delete the stored fits")
     clear.add_argument("folder", metavar="DIR", nargs="?", help="cache.dir, if not the default")
     for each in (parser, *commands.choices.values()):
@@ -66,7 +67,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
         return run(rest)
     if known.command == "reproduce":
-        return _reproduce(rest, known.out.expanduser())
+        preset = ["+experiment/size=quick"] if known.quick else []
+        return _reproduce([*preset, *rest], known.out.expanduser())
     if known.command == "report":
         from scevae_cli.cli.reports import rebuild
 

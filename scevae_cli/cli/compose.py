@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from yaml import YAMLError
 
 from scevae_cli.errors import UserError, require
 from scevae_cli.runs.claims import Job
-from scevae_cli.settings import CONF, run_settings, unknown_setting
+from scevae_cli.settings import CONF, GROUPS, run_settings, unknown_setting
 
 MAX_JOBS = 100_000
 
@@ -144,9 +145,9 @@ def plan_sweep(
     loader: ConfigLoader, master: DictConfig, overrides: list[Override], flags: Sequence[str]
 ) -> list[Planned]:
     """Every job of the sweep. Afterwards `hydra.sweep.dir` in `master` is an absolute path."""
-    [combinations] = BasicSweeper.split_arguments(overrides, max_batch_size=None)
     plans = []
-    for number, lines in enumerate(combinations):
+    for number, job_lines in enumerate(_combinations(loader, master, overrides)):
+        lines = [line for line in job_lines if line is not None]
         config = loader.load_sweep_config(master, lines)
         config.hydra.mode = RunMode.MULTIRUN
         config.hydra.job.num, config.hydra.job.id = number, str(number)
@@ -157,7 +158,7 @@ def plan_sweep(
             master.hydra.sweep.dir = str(folder)
         swept = {
             override.key_or_group: _cell(line)
-            for override, line in zip(overrides, lines, strict=True)
+            for override, line in zip(overrides, job_lines, strict=True)
             if override.is_sweep_override()
         }
         subfolder = folder_of(folder / str(config.hydra.sweep.subdir))
@@ -170,12 +171,39 @@ def plan_sweep(
     return plans
 
 
+def _combinations(
+    loader: ConfigLoader, master: DictConfig, overrides: list[Override]
+) -> list[tuple[str | None, ...]]:
+    """Each job's line for each override, or None for a setting that only other options have.
+
+    So `model=paper,regression model.steps=10,20` is two jobs of one model and one of the other.
+    """
+    jobs: Any = BasicSweeper.split_arguments(overrides, max_batch_size=None)[0]
+    keys = [override.get_key_element() for override in overrides]
+
+    @cache
+    def config_with(choice: str) -> DictConfig:
+        return loader.load_sweep_config(master, [choice])
+
+    for place, key in enumerate(keys):
+        group, _, name = key.partition(".")
+        if name and group in GROUPS and group in keys:
+            choice = keys.index(group)
+            lacking = [job for job in jobs if name not in config_with(job[choice])[group]]
+            if len(lacking) < len(jobs):  # otherwise it stays, and is refused
+                for job in lacking:
+                    job[place] = None
+    return list(dict.fromkeys(map(tuple, jobs)))
+
+
 def folder_of(setting: Any) -> Path:
     return Path(os.path.abspath(os.path.expanduser(str(setting))))
 
 
-def _cell(line: str) -> Any:
+def _cell(line: str | None) -> Any:
     """An override's value as it stands in the summary: a number where it is one, else text."""
+    if line is None:
+        return ""
     value = OverridesParser.create().parse_override(line).value()
     if isinstance(value, list):
         return f"[{','.join(map(str, value))}]"

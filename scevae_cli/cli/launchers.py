@@ -27,8 +27,9 @@ Launch = Callable[[Sequence[Planned], Progress], Outcomes]
 def prepare(loader: ConfigLoader, master: DictConfig, job_count: int, stack: ExitStack) -> Launch:
     launcher = master.hydra.launcher
     if "submitit_folder" in launcher:
-        from scevae_cli.cli.cluster import submit
+        from scevae_cli.cli.cluster import check_slurm, submit
 
+        check_slurm(launcher)
         return partial(submit, launcher)
     if "_target_" in launcher:
         return partial(_through_plugin, loader, master)

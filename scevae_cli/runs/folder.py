@@ -68,6 +68,7 @@ def save_arrays(path: Path, arrays: xr.Dataset, provenance: Provenance) -> None:
     )
     for name in dataset.indexes:
         dataset[name].encoding["_FillValue"] = None  # CF allows no missing values on an axis
+        dataset[name].attrs.setdefault("long_name", name)
     if "time" in dataset.coords and dataset["time"].dtype.kind in "MO":
         dataset["time"].attrs.update(standard_name="time", axis="T")
     with write_atomically(path) as partial:
