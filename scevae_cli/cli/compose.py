@@ -182,14 +182,17 @@ def _combinations(
     keys = [override.get_key_element() for override in overrides]
 
     @cache
-    def config_with(choice: str) -> DictConfig:
-        return loader.load_sweep_config(master, [choice])
+    def config_with(*choices: str) -> DictConfig:
+        return loader.load_sweep_config(master, list(choices))
+
+    def has(job: list[str], group: str, name: str) -> bool:
+        choices = (line for key, line in zip(keys, job, strict=True) if key in GROUPS)
+        return name in config_with(*choices).get(group, {})
 
     for place, key in enumerate(keys):
         group, _, name = key.partition(".")
-        if name and group in GROUPS and group in keys:
-            choice = keys.index(group)
-            lacking = [job for job in jobs if name not in config_with(job[choice])[group]]
+        if name and group in GROUPS:
+            lacking = [job for job in jobs if not has(job, group, name)]
             if len(lacking) < len(jobs):  # otherwise it stays, and is refused
                 for job in lacking:
                     job[place] = None

@@ -41,7 +41,7 @@ def _quote_items(text: str, name: str) -> str:
 def _quote_item(item: str, name: str) -> str:
     if _QUOTED.fullmatch(item):
         return item
-    is_list = item.startswith("[") and item.endswith("]") and _is_balanced(item[1:-1])
+    is_list = item.startswith("[") and item.endswith("]") and _is_balanced(item[1:-1], "[", "]")
     if is_list and not (name == "path" and _exists(item)):
         return f"[{_quote_items(item[1:-1], name)}]"
     return _quote_text(item, name)
@@ -56,10 +56,10 @@ def _quote_text(text: str, name: str) -> str:
     return QuotedString(text, Quote.double).with_quotes()
 
 
-def _is_balanced(text: str) -> bool:
+def _is_balanced(text: str, opening: str, closing: str) -> bool:
     depth = 0
     for character in _QUOTED.sub("", text):
-        depth += (character in "([{") - (character in ")]}")
+        depth += (character in opening) - (character in closing)
         if depth < 0:
             return False
     return depth == 0
@@ -79,7 +79,9 @@ def _split(text: str) -> list[str]:
 def _is_whole(item: str) -> bool:
     if item.startswith(("'", '"')):
         return bool(_QUOTED.fullmatch(item))
-    return _is_balanced(item) and not item.endswith("\\")
+    if item.startswith("["):  # a list, in whose names other brackets need not pair up
+        return _is_balanced(item, "[", "]")
+    return _is_balanced(item, "([{", ")]}") and not item.endswith("\\")
 
 
 def _rejoin_files(items: list[str]) -> list[str]:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 
 @contextmanager
 def write_atomically(path: Path) -> Iterator[Path]:
@@ -30,7 +32,10 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     """Strict JSON: NaN and infinity are an error."""
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    text = json.dumps(
+        content, indent=2, ensure_ascii=False, allow_nan=False, default=np.generic.item
+    )
+    write_text(path, text + "\n")
 
 
 def remove_partial_files(folder: Path) -> None:
