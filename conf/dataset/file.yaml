@@ -5,4 +5,29 @@ cause: null
 effect: null
 proxies: []  # noisy signs of the hidden confounder
 controls: []  # measured confounders, numeric or categorical
-time: null  # a column or a list of columns; null: the file's date column or time axis, else row order
+time: null  # one column or several; null finds it, and [] means row order
+categorical: []  # proxies and controls whose numbers are categories
+log: []  # variables to take the logarithm of
+calendar: [trend, year, week, day]  # accounted for where the time axis has them; or none
+
+# The steps that the estimate is about. The others stay as history.
+start: null  # such as 1990, 1990-06 or 1990-06-15
+end: null  # included
+months: []  # 1 to 12
+hours: []  # 0 to 23
+
+space: mean  # mean over the region, or cells for a map
+region: null  # [south, north, west, east] in degrees
+station: null  # the column of a long table that names the place
+select: null  # one level, member or station, such as {level: 500}
+
+# For files that leave a doubt. A message names the one that is needed.
+step: null  # average over even steps, such as 1h, 1D, 1W, 1M or 1Y
+repeats: refuse  # rows with the same time: refuse, mean, first or last
+join: auto  # pair differing stamps by calendar period, or each with the nearest
+date_order: null  # dmy, mdy or ymd
+decimal: null  # point or comma
+missing: []  # further texts or numbers that mark a missing value
+not_missing: []  # usual marks that are real values here, such as -999
+sheet: null  # of an Excel file
+encoding: utf-8  # of a text file without a byte-order mark

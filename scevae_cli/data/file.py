@@ -1,65 +1,52 @@
-"""A user's own file."""
+"""A user's own files: CSV, TSV, Excel, Parquet or netCDF, one or several joined on time.
 
-import hashlib
+    formats        opens each file as a source: a `table` (from `delimited`) or a `netcdf` cube
+    reading        finds the named variables, and puts them on one even `axis` of time
+    assemble       checks and codes them, and adds the trend and `cycles`
+
+The readers are imported on use, so that a mistake in the settings is reported at once.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
+from scevae_cli.data.file_settings import Settings
+from scevae_cli.data.series import Loaded
 
-from scevae_cli.data.series import Array, Loaded, Series, Variable
-from scevae_cli.errors import require
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from scevae_cli.data.reading import Grid, Reading
+
+__all__ = ["Settings", "from_memory", "load", "open_grid"]
 
 
-@dataclass
-class Settings:
-    name: str
-    path: Any
-    cause: str | None
-    effect: str | None
-    proxies: list[str]
-    controls: list[str]
-    time: Any
+def _open(settings: Settings, columns: Sequence[str]) -> "tuple[Reading, str]":
+    from scevae_cli.data import formats
+    from scevae_cli.data.reading import Reading
 
-    def __post_init__(self) -> None:
-        require(self.cause, "dataset.cause is not set; name the column of the cause")
-        require(self.effect, "dataset.effect is not set; name the column of the effect")
+    files = formats.paths(settings)
+    sources = formats.open_files(files, settings, columns)
+    return Reading(sources, settings, columns), formats.checksum(files)
 
 
 def load(settings: Settings, seed: int, columns: Sequence[str] = ()) -> Loaded:
-    import pandas as pd
-
-    require(settings.path, "dataset.path is not set; name your file")
-    path = Path(settings.path).expanduser()
-    require(path.is_file(), f"{path} is not a file; check dataset.path")
-    return from_memory(pd.read_csv(path), settings, columns)
+    reading, checksum = _open(settings, columns)
+    return reading.loaded(checksum)
 
 
-def from_memory(data: Any, settings: Settings, columns: Sequence[str] = ()) -> Loaded:
-    def read(*names: Any) -> Array:
-        for name in names:
-            require(name in data, f"there is no column {name}")
-        return data[list(names)].to_numpy(float)
+def open_grid(settings: Settings, seed: int) -> "Grid":
+    reading, checksum = _open(settings, ())
+    return reading.grid(checksum)
 
-    def describe(name: str) -> Variable:
-        binary = set(data[name].dropna()) == {0, 1}
-        return Variable(name, kind="binary", levels=("0", "1")) if binary else Variable(name)
 
-    values = read(settings.cause, settings.effect, *settings.proxies)
-    series = Series(
-        time=np.arange(len(data)),
-        cause=values[:, 0],
-        effect=values[:, 1],
-        proxies=values[:, 2:],
-        controls=read(*settings.controls),
-        calendar=np.linspace(-1.7, 1.7, len(data))[:, None],
-        selected=np.ones(len(data), dtype=bool),
-        cause_variable=Variable(str(settings.cause)),
-        effect_variable=Variable(str(settings.effect)),
-        proxy_variables=tuple(map(describe, settings.proxies)),
-        control_variables=tuple(map(Variable, settings.controls)),
-    )
-    checksum = hashlib.sha256(values.tobytes()).hexdigest()
-    extra = {name: read(name)[:, 0] for name in columns}
-    return Loaded(series, checksum, (f"Read {len(data):,} rows.",), columns=extra)
+def from_memory(
+    data: "pd.DataFrame | xr.Dataset", settings: Settings, columns: Sequence[str] = ()
+) -> Loaded:
+    from scevae_cli.data import formats
+    from scevae_cli.data.reading import Reading
+
+    loaded = Reading([formats.open_memory(data, settings, columns)], settings, columns).loaded("")
+    return replace(loaded, checksum=formats.series_checksum(loaded.series))

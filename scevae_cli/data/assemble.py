@@ -1,0 +1,225 @@
+"""From variables on an even time axis to the `Series` that models see."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from scevae_cli.data.axis import Axis
+from scevae_cli.data.cycles import calendar_terms, selection
+from scevae_cli.data.file_settings import MAX_CONTROLS, Settings
+from scevae_cli.data.names import count, listing, quote
+from scevae_cli.data.series import MIN_STEPS, Array, Mask, Series, Variable
+from scevae_cli.data.values import with_levels
+from scevae_cli.errors import UserError, require
+
+Measured = tuple[Array, Variable]
+_FEWEST_VALUES = 10  # of a proxy or control
+_LARGEST = 1e100  # squares and their sums must stay finite
+
+
+class Assembler:
+    """Holds what all the series on one axis share."""
+
+    def __init__(self, axis: Axis, settings: Settings) -> None:
+        self.axis, self.settings = axis, settings
+        self.selected = selection(axis, settings)
+        self._calendars: dict[int, tuple[Array, list[str]]] = {}
+
+    def series(self, measured: Sequence[Measured]) -> tuple[Series, list[str]]:
+        """From the cause, the effect, the proxies and the controls, in that order."""
+        notes: list[str] = []
+        measured = [self._transformed(*item) for item in measured]
+        split = 2 + len(self.settings.proxies)
+        (cause, cause_variable), (effect, effect_variable) = map(_as_quantity, measured[:2])
+        used = self._usable(cause, cause_variable, effect, effect_variable)
+        proxies = [_coded(*item) for item in self._informative(measured[2:split], "proxy", notes)]
+        kept = self._informative(measured[split:], "control", notes)
+        controls = [column for item in kept for column in _indicators(*_coded(*item))]
+        require(
+            len(controls) <= min(MAX_CONTROLS, used.sum() // 2),
+            f"the controls make {len(controls)} columns, one for each category, which is too many "
+            f"for {used.sum():,} steps (the limit is half the steps, or {MAX_CONTROLS}); use fewer",
+        )
+        calendar, terms = self._calendar(int(used.sum()))
+        # Within a few selected months or hours many calendar terms are all but alike.
+        tolerances = np.r_[np.full(len(controls), 1e-10), np.full(len(terms), 1e-4), 1e-10]
+        design = np.column_stack([self._stack(controls)[used], calendar[used], cause[used]])
+        keep = _independent(design, tolerances)
+        require(
+            keep[-1],
+            f"the cause {quote(cause_variable.name)} is fully determined by the controls and the "
+            "calendar, so its effect cannot be told from theirs; drop that control, or set "
+            "dataset.calendar=none",
+        )
+        keep_controls, keep_terms = keep[: len(controls)], keep[len(controls) : -1]
+        if redundant := [
+            v.name for (_, v), k in zip(controls, keep_controls, strict=True) if not k
+        ]:
+            notes.append(f"Dropped controls that add nothing to the others: {listing(redundant)}.")
+        controls = [item for item, k in zip(controls, keep_controls, strict=True) if k]
+        series = Series(
+            time=self.axis.times.values,
+            cause=cause,
+            effect=effect,
+            proxies=self._stack(proxies),
+            controls=self._stack(controls),
+            calendar=calendar if keep_terms.all() else calendar[:, keep_terms],
+            selected=self.selected,
+            cause_variable=cause_variable,
+            effect_variable=effect_variable,
+            proxy_variables=tuple(variable for _, variable in proxies),
+            control_variables=tuple(variable for _, variable in controls),
+        )
+        kept_terms = [term for term, k in zip(terms, keep_terms, strict=True) if k]
+        return series, _summary(series, measured, used, kept_terms) + notes
+
+    def _stack(self, items: Sequence[Measured]) -> Array:
+        return np.column_stack([np.empty((len(self.selected), 0)), *(data for data, _ in items)])
+
+    def _calendar(self, usable: int) -> tuple[Array, list[str]]:
+        if usable not in self._calendars:  # only the last is kept: cells mostly have the same gaps
+            self._calendars = {usable: calendar_terms(self.axis, self.settings.calendar, usable)}
+        return self._calendars[usable]
+
+    def _transformed(self, data: Array, variable: Variable) -> Measured:
+        def refuse(wrong: Mask, problem: str) -> None:
+            if wrong.any():
+                at = int(np.argmax(wrong))
+                where = f"{quote(variable.name)} is {data[at]:g} at {self.axis.times.label(at)}"
+                raise UserError(f"{where}, {problem}")
+
+        refuse(np.abs(data) > _LARGEST, "too large to compute with; rescale it")
+        if not variable.log:
+            return data, variable
+        require(
+            variable.kind == "continuous",
+            f"{quote(variable.name)} has categories; take it out of dataset.log",
+        )
+        refuse(data <= 0, "and has no logarithm there; take it out of dataset.log")
+        return np.log(data), variable
+
+    def _usable(self, cause: Array, first: Variable, effect: Array, second: Variable) -> Mask:
+        pairs = (("cause", cause, quote(first.name)), ("effect", effect, quote(second.name)))
+        for role, data, name in pairs:
+            require(np.isfinite(data).any(), f"the {role} {name} has no values; check the data")
+        used = self.selected & np.isfinite(cause) & np.isfinite(effect)
+        require(
+            used.sum() >= MIN_STEPS,
+            f"only {used.sum()} {'steps' if self.selected.all() else 'selected steps'} have both "
+            f"{pairs[0][2]} and {pairs[1][2]}; at least {MIN_STEPS} are needed",
+        )
+        for role, data, name in pairs:
+            require(
+                not _constant(data[used]),
+                f"the {role} {name} is constant; an effect needs a {role} that varies",
+            )
+        return used
+
+    def _informative(
+        self, items: Sequence[Measured], role: str, notes: list[str]
+    ) -> list[Measured]:
+        kept = []
+        for data, variable in items:
+            seen = data[self.selected & np.isfinite(data)]
+            if len(seen) < _FEWEST_VALUES or _constant(seen):
+                few = f"has only {count(len(seen), 'value')}"
+                reason = few if len(seen) < _FEWEST_VALUES else "is constant"
+                notes.append(f"Warning: dropped the {role} {variable.name}, which {reason}.")
+            else:
+                kept.append((data, variable))
+        return kept
+
+
+def _constant(values: Array) -> bool:
+    return bool(np.ptp(values) <= 1e-13 * np.abs(values).max())
+
+
+def _as_quantity(item: Measured) -> Measured:
+    """A cause or effect: numbers, or two categories as 0 and 1."""
+    data, variable = item
+    require(
+        len(variable.levels) <= 2 and (variable.levels or variable.kind == "continuous"),
+        f"{quote(variable.name)} holds categories ({listing(map(quote, variable.levels), 4)}), "
+        "but a cause or effect needs numbers, or two categories at most; code it as numbers",
+    )
+    return data, variable
+
+
+def _coded(data: Array, variable: Variable) -> Measured:
+    """Categories, and numbers with only two values, as the codes of the levels that occur."""
+    seen = np.isfinite(data)
+    distinct, codes = np.unique(data[seen], return_inverse=True)
+    if variable.log or (variable.kind == "continuous" and len(distinct) > 2):
+        return data, variable
+    labels = variable.levels
+    levels = tuple(labels[int(x)] if labels else f"{x:.12g}" for x in distinct)
+    coded = np.full(len(data), np.nan)
+    coded[seen] = codes
+    return coded, with_levels(variable, levels)
+
+
+def _indicators(data: Array, variable: Variable) -> list[Measured]:
+    """A 0/1 column for each category but the first."""
+    if variable.kind != "categorical":
+        return [(data, variable)]
+    flag = replace(variable, kind="binary", levels=("0", "1"), units="")
+    return [
+        (np.where(np.isnan(data), np.nan, data == code), replace(flag, name=f"{flag.name}={level}"))
+        for code, level in enumerate(variable.levels)
+        if code
+    ]
+
+
+def _independent(columns: Array, tolerances: Array) -> Mask:
+    """Which columns add to a constant and those kept before them (Gram-Schmidt on correlations).
+
+    A residual is judged against the size of the combination that leaves it, since a small limit
+    on residuals alone still admits a set that is singular as a whole.
+    """
+    seen = np.isfinite(columns)
+    filled = np.where(seen, columns, 0.0)
+    centred = seen * (filled - filled.sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
+    sizes = np.linalg.norm(centred, axis=0)
+    centred /= np.where(sizes > 1e-12 * np.abs(filled).max(axis=0), sizes, np.inf)
+    rest, combinations = centred.T @ centred, np.eye(len(sizes))
+    keep = np.zeros(len(sizes), bool)
+    for index, combination in enumerate(combinations):
+        keep[index] = rest[index, index] > tolerances[index] * (combination @ combination)
+        if keep[index]:
+            loadings = rest[index] / rest[index, index]
+            rest -= np.outer(loadings, rest[index])
+            combinations -= np.outer(loadings, combination)
+    return keep
+
+
+def _summary(
+    series: Series, measured: Sequence[Measured], used: Mask, terms: Sequence[str]
+) -> list[str]:
+    def described(variable: Variable) -> str:
+        details = [variable.units, "logarithm" * variable.log]
+        if variable.levels == ("0", "1"):
+            details.append("binary")
+        elif len(variable.levels) == 2:
+            details.append(f"0 is {variable.levels[0]}, 1 is {variable.levels[1]}")
+        elif variable.levels:
+            details.append(f"{len(variable.levels)} categories")
+        stated = "; ".join(filter(None, details))
+        return f"{variable.name} ({stated})" if stated else variable.name
+
+    proxies = listing(map(described, series.proxy_variables)) or "none"
+    controls = listing(variable.name for variable in series.control_variables) or "none"
+    notes = [
+        f"Cause: {described(series.cause_variable)}. Effect: {described(series.effect_variable)}. "
+        f"Proxies: {proxies}. Controls: {controls}."
+    ]
+    if gaps := [f"{v.name} {n:,}" for data, v in measured if (n := np.isnan(data).sum())]:
+        notes.append(f"Steps without a value: {listing(gaps)}.")
+    if not series.selected.all():
+        notes.append(f"Selected {series.selected.sum():,} steps; the others serve only as history.")
+    if not used.all():
+        notes.append(f"The estimate rests on {used.sum():,} steps with both cause and effect.")
+    parts = (f"{name} ({count(number, 'term')})" for name, number in Counter(terms).items())
+    notes.append(f"Accounted for: {listing(parts) or 'no trend or cycle'}.")
+    return notes

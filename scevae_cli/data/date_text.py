@@ -1,0 +1,170 @@
+"""Dates written as text, in the usual spellings. Doubt about day and month is never guessed."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scevae_cli.data.series import Array, Mask
+from scevae_cli.data.times import DAY, GREGORIAN, HOUR, SECOND, Times, month_starts
+from scevae_cli.data.values import Column, as_text, is_number
+from scevae_cli.errors import UserError
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_FILLER = re.compile(r"st|nd|rd|th|of|m|(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+_STAMP = (
+    r"(?is)^(?P<day>.*?)(?:(?:^|[T ,_]+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d(?:\.\d+)?))?\s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT)?"
+    r"(?:(?P<east>[+-]\d\d):?(?P<east_minutes>\d\d)?)?)?$"
+)
+_ORDERS = ("dmy", "mdy", "ymd")
+_UNREAD = (-1, 0, 0)
+_REMEDY = "correct or delete that row, or name the right column in dataset.time"
+
+
+def month_number(word: str) -> int:
+    """1 to 12 for a month's number or English name, else 0."""
+    if word.isdecimal():
+        return int(word) if len(word) <= 2 else 0
+    return MONTHS.index(word[:3].lower()) + 1 if word[:3].lower() in MONTHS else 0
+
+
+def _read_day(text: str, order: str) -> tuple[int, int, int]:
+    """Year, month and day. A year of two digits is given as its value less 1000."""
+    words = [w for w in re.findall(r"[0-9]+|[^\W\d_]+", text.lower()) if not _FILLER.fullmatch(w)]
+    if "q" in words[:2] and len(words) == 3:
+        quarter = words.pop(words.index("q") + 1)
+        words.remove("q")
+        words.append(str(3 * month_number(quarter) - 2))
+    if len(words) == 1 and len(words[0]) == 8:
+        words = [words[0][:4], words[0][4:6], words[0][6:]]
+    if len(words) not in (2, 3):
+        return _UNREAD
+    if words[0].isalpha():
+        order = "mdy"
+    elif len(words[0]) == 4:
+        order = "ymd"
+    elif order == "mdy" and (words[1].isalpha() or "." in text):
+        order = "dmy"
+    roles = dict(zip(order if len(words) == 3 else order.replace("d", ""), words, strict=True))
+    year, day = roles["y"], roles.get("d", "1")
+    short = len(year) == 2 and (len(words) == 3 or roles["m"].isalpha())
+    if not ((year + day).isdecimal() and len(day) <= 2 and (short or len(year) == 4)):
+        return _UNREAD
+    return int(year) - 1000 * short, month_number(roles["m"]), int(day)
+
+
+def _with_century(years: np.ndarray) -> np.ndarray:
+    """Two-digit years as the shortest run of years that does not begin in the future."""
+    short = years < -1
+    if not short.any():
+        return years
+    seen = np.unique(years[short] + 1000)
+    first = seen[np.argmax(np.diff(seen, prepend=seen[-1] - 100))]
+    start = 2000 + first if 2000 + first <= date.today().year else 1900 + first
+    return np.where(short, start + (years + 1000 - first) % 100, years)
+
+
+def from_parts(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> tuple[Times, Mask]:
+    """The dates, and which of them exist. A 30 February and no 31st mean a 360-day calendar."""
+    valid = (years >= 0) & (years <= 9999) & (months >= 1) & (months <= 12) & (days >= 1)
+    is_360 = (valid & (months == 2) & (days == 30)).any() and days.max() == 30
+    calendar = "360_day" if is_360 else GREGORIAN
+    index = np.where(valid, years * 12 + months - 1, 1970 * 12)
+    ticks = month_starts(index, calendar) + np.clip(days - 1, 0, 31) * DAY
+    return Times(ticks, calendar), valid & (ticks < month_starts(index + 1, calendar))
+
+
+def _split(text: pd.Series) -> pd.DataFrame:
+    text = text.str.replace(r"(\dT\d\d)$", r"\1:00", regex=True)
+    return text.astype(pd.ArrowDtype(pa.string())).str.extract(_STAMP)
+
+
+def _field(parts: pd.DataFrame, key: str) -> Array:
+    text = parts[key].mask(parts[key] == "", "0").str.lstrip("+")
+    return text.astype("float64[pyarrow]").to_numpy(float)
+
+
+def _clock(parts: pd.DataFrame, column: Column) -> np.ndarray:
+    hours, half = _field(parts, "hour"), parts["half"].str.lower()
+    column.require(hours <= 24, f"has no such hour; {_REMEDY}")
+    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm").to_numpy(bool))
+    seconds = hours * 3600 + _field(parts, "minute") * 60 + _field(parts, "second")
+    return np.round(seconds * SECOND).astype(np.int64)
+
+
+def mostly(cells: pd.Series, test: Callable[[str], object]) -> bool:
+    """Whether most of a column's first filled cells pass a test."""
+    sample = [text for text in as_text(cells.dropna().head(200)) if text]
+    return sum(bool(test(text)) for text in sample) > len(sample) / 2
+
+
+def _is_date(text: str) -> bool:
+    day = match["day"] if (match := re.match(_STAMP, text)) else ""
+    return not is_number(text) and any(1 <= _read_day(day, order)[1] <= 12 for order in _ORDERS)
+
+
+def looks_like_dates(cells: pd.Series) -> bool:
+    return mostly(cells, _is_date)
+
+
+def looks_like_clock(cells: pd.Series) -> bool:
+    return mostly(cells, re.compile(r"(?i)\d\d?:\d\d(:[\d.]+)?\s*([ap]m)?").fullmatch)
+
+
+def read_clock(column: Column) -> np.ndarray:
+    """Ticks since midnight."""
+    parts = _split(as_text(column.cells))
+    good = (parts["day"] == "") & (parts["hour"] != "")
+    column.require(good.to_numpy(bool), f"is not a time of day; {_REMEDY}")
+    return _clock(parts, column)
+
+
+def read_dates(column: Column, order: str | None) -> Times:
+    parts = _split(as_text(column.cells))
+    days = _read_days(parts["day"], column, order)
+    clock = _clock(parts, column)
+    if ((parts["east"] == "") & (parts["zone"] == "")).all():
+        return days.at(days.ticks + clock)
+    sign = np.where(parts["east"].str.startswith("-"), -1, 1)
+    east = _field(parts, "east") + sign * _field(parts, "east_minutes") / 60
+    return in_one_zone(days.at(days.ticks + clock), np.round(east * HOUR).astype(np.int64))
+
+
+def in_one_zone(local: Times, offsets: np.ndarray) -> Times:
+    """Undo daylight saving, unless every stamp has the same time on the wall clock."""
+    standard = int(offsets.min())
+    daily = len(np.unique(local.ticks % DAY)) == 1
+    ticks = local.ticks if daily else local.ticks - offsets + standard
+    return Times(ticks, local.calendar, utc_offset=standard)
+
+
+def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
+    codes, distinct = pd.factorize(text)
+    spelt = distinct.tolist()
+    if all(re.match(r"\d{4}\D", day) for day in spelt):
+        order = "ymd"
+    readings = {}
+    for candidate in [order] if order else _ORDERS:
+        years, months, days = np.array([_read_day(day, candidate) for day in spelt]).T
+        readings[candidate] = from_parts(_with_century(years), months, days)
+    whole = {key: times for key, (times, valid) in readings.items() if valid.all()}
+    if not whole:
+        best = max((valid for _, valid in readings.values()), key=np.sum)
+        column.require(best[codes], f"is not a date like the others; {_REMEDY}")
+    # 21/03/15 can also be read year first, but the wrong reading scatters days over decades.
+    shortest = min(np.ptp(times.ticks) for times in whole.values())
+    if "ymd" in whole and len(whole) > 1:
+        keep_ymd = np.ptp(whole["ymd"].ticks) == shortest
+        whole = {key: times for key, times in whole.items() if (key == "ymd") == keep_ymd}
+    first, *others = whole.values()
+    for other in others:
+        if (differs := (other.ticks != first.ticks)[codes]).any():
+            raise UserError(
+                f"{column.at(int(np.argmax(differs)))} could have the day or the month first, "
+                "and no row settles it; set dataset.date_order=dmy or mdy"
+            )
+    return first.at(first.ticks[codes])

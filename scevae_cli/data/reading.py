@@ -1,0 +1,245 @@
+"""The named variables of one or more sources, on one time axis: as a series or as a grid."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from scevae_cli.data import axis as time_axis
+from scevae_cli.data.assemble import Assembler, Measured
+from scevae_cli.data.file_settings import Settings
+from scevae_cli.data.names import count, fold, listing, matches, nearest, quote
+from scevae_cli.data.series import MIN_STEPS, Array, Loaded, Series, Variable
+from scevae_cli.data.source import ROW_ORDER, Field, Source
+from scevae_cli.data.space import Coordinate
+from scevae_cli.data.times import GREGORIAN
+from scevae_cli.errors import UserError, require
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A series in every cell. Cell i lies at `np.unravel_index(i, shape)` along `dims`."""
+
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    coords: dict[str, Coordinate]  # the input's own, as `xarray.Dataset(coords=...)` takes them
+    latitude: str | None  # keys of `coords`
+    longitude: str | None
+    time: np.ndarray
+    cause_variable: Variable
+    effect_variable: Variable
+    checksum: str
+    notes: tuple[str, ...]
+    read: Callable[[int], Series]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    def cells(self, indices: Iterable[int]) -> list[Series | str]:
+        """Each cell's series, or the reason why it has none. Neighbours are read together."""
+        results: list[Series | str] = []
+        for index in indices:
+            try:
+                results.append(self.read(int(index)))
+            except UserError as error:
+                results.append(str(error).split(";")[0])
+        return results
+
+
+def locate(wanted: str, key: str, sources: Sequence[Source]) -> tuple[Source, str]:
+    """The column behind NAME, FILE.NAME, FILE:NAME, or FILE where that holds one variable."""
+    columns = [(source, name) for source in sources for name in source.names]
+    found = [columns[i] for i in matches(wanted, [name for _, name in columns])]
+    for source in [] if found else sources:
+        for stem in (source.file, Path(source.file).stem):
+            if fold(wanted) == fold(stem) and len(source.measured) == 1:
+                found.append((source, source.measured[0]))
+            elif fold(wanted[: len(stem) + 1]) in (fold(f"{stem}."), fold(f"{stem}:")):
+                rest = wanted[len(stem) + 1 :]
+                found += [(source, source.names[i]) for i in matches(rest, source.names)]
+    files = listing(source.file for source in sources)
+    if not found:
+        hint = nearest(wanted, [name for _, name in columns])
+        raise UserError(f"{key}: there is no {quote(wanted)} in {files}; {hint}")
+    if len(found := list(dict.fromkeys(found))) > 1:
+        several = len({source for source, _ in found}) > 1
+        choices = (f"{Path(s.file).stem}.{name}" if several else name for s, name in found)
+        remedy = " or ".join(map(quote, choices))
+        raise UserError(f"{key}: {quote(wanted)} is ambiguous in {files}; write {remedy}")
+    return found[0]
+
+
+class Reading:
+    def __init__(
+        self, sources: Sequence[Source], settings: Settings, columns: Sequence[str]
+    ) -> None:
+        self.sources, self.settings, self.columns = sources, settings, columns
+        self.fields = self._fields()
+        self.modelled = self.fields[: len(self.fields) - len(columns)]
+        self.notes: list[str] = []
+        self._align()
+        self.assembler = Assembler(self.axis, settings)
+
+    def _fields(self) -> list[Field]:
+        settings, sources = self.settings, self.sources
+
+        def find(key: str, names: Iterable[str | None]) -> list[tuple[Source, str]]:
+            return [locate(name, key, sources) for name in names if name is not None]
+
+        named = [
+            *find("dataset.cause", [settings.cause]),
+            *find("dataset.effect", [settings.effect]),
+            *find("dataset.proxies", settings.proxies),
+            *find("dataset.controls", settings.controls),
+        ]
+        for item in named:
+            require(
+                named.count(item) == 1,
+                f"{quote(item[1])} is named twice among the cause, effect, proxies and controls; "
+                "give each column one role",
+            )
+        shared = {"time": settings.time, "station": [settings.station], "select": settings.select}
+        for key, names in shared.items():
+            for name in filter(None, names or []):
+                if not any(matches(name, source.names) for source in sources):
+                    locate(name, f"dataset.{key}", sources)
+                    raise UserError(f"dataset.{key}: write {quote(name)} without its file's name")
+        marked = {
+            key: find(f"dataset.{key}", getattr(settings, key)) for key in ("log", "categorical")
+        }
+        for key, items in marked.items():
+            for item in items:
+                require(
+                    item in named,
+                    f"dataset.{key} lists {quote(item[1])}, which is not the cause, the effect, "
+                    "a proxy or a control; take it out",
+                )
+        fields = []
+        for item in named:
+            source, name = item
+            twice = sum(name == other for _, other in named) > 1
+            variable = Variable(
+                f"{Path(source.file).stem}.{name}" if twice else name,
+                kind="categorical" if item in marked["categorical"] else "continuous",
+                log=item in marked["log"],
+            )
+            fields.append(source.field(name, variable))
+        extra = find("intervention.column", self.columns)
+        return fields + [source.field(name, Variable(name)) for source, name in extra]
+
+    def _align(self) -> None:
+        """Take the effect's steps, as far as the cause's record overlaps them."""
+        cause, effect = (field.times for field in self.fields[:2])
+        require(
+            len(effect) >= MIN_STEPS,
+            f"{effect.source} has only {count(len(effect), 'time')}; "
+            f"at least {MIN_STEPS} are needed",
+        )
+        axis, own = time_axis.regular(effect, self.settings)
+        positions = {effect: own}
+        for times in dict.fromkeys(field.times for field in self.fields):
+            if times is effect:
+                continue
+            for side in (times, effect):
+                require(
+                    not side.source.startswith(ROW_ORDER),
+                    f"files are joined on time, and there is only the {side.source}; "
+                    "name its time column in dataset.time",
+                )
+            positions[times], note = time_axis.join(times, axis, self.settings)
+            self.notes.append(note)
+        overlap = positions[cause][positions[cause] >= 0]
+        first, end = overlap[0], overlap[-1] + 1
+        times = axis.times.at(axis.times.ticks[first:end])
+        self.axis = replace(axis, times=times)
+        self._positions = {
+            key: np.where((steps >= first) & (steps < end), steps - first, -1)
+            for key, steps in positions.items()
+        }
+        absent = len(times) - (self._positions[effect] >= 0).sum()
+        calendar = f", {times.calendar} calendar" * (times.calendar not in (None, GREGORIAN))
+        self.notes.append(
+            f"Time: {len(times):,} steps of {axis.spacing} from {times.label(0)} to "
+            f"{times.label(-1)} ({times.source}{calendar})"
+            + (f"; absent steps are gaps ({absent:,})." if absent else ".")
+        )
+
+    def _placed(self, field: Field, values: Array) -> Measured:
+        positions = self._positions[field.times]
+        placed = np.full(len(self.axis.times), np.nan)
+        placed[positions[positions >= 0]] = values[positions >= 0]
+        return placed, field.variable
+
+    def _all_notes(self) -> list[str]:
+        return [note for source in self.sources for note in source.notes] + self.notes
+
+    def loaded(self, checksum: str) -> Loaded:
+        """One series: the mean over the region, where the data have places."""
+        spaces = dict.fromkeys(field.space for field in self.fields if field.space)
+        require(
+            spaces or self.settings.region is None,
+            "dataset.region needs data on several latitudes or longitudes; leave it out",
+        )
+        measured = [self._placed(field, field.mean()) for field in self.fields]
+        series, notes = self.assembler.series(measured[: len(self.modelled)])
+        columns = {}
+        for name, (values, variable) in zip(
+            self.columns, measured[len(self.modelled) :], strict=True
+        ):
+            require(
+                variable.levels in ((), series.cause_variable.levels),
+                f"intervention.column: {quote(name)} holds text; give numbers in the cause's units",
+            )
+            columns[name] = values
+        means = dict.fromkeys(space.describe_mean(self.settings.region) for space in spaces)
+        return Loaded(series, checksum, (*self._all_notes(), *means, *notes), columns=columns)
+
+    def grid(self, checksum: str) -> Grid:
+        cause, effect, *others = self.modelled
+        spaces = [field.space for field in (effect, cause, *others) if field.space]
+        require(
+            spaces,
+            "dataset.space=cells needs a grid, or a table with latitude and longitude columns or "
+            "dataset.station; these data are one series, so use dataset.space=mean",
+        )
+        space, inside = spaces[0], spaces[0].inside(self.settings.region)
+        cells = {other: other.positions_of(space) for other in dict.fromkeys(spaces)}
+        for field in self.modelled:
+            require(
+                field.space is None or (cells[field.space][inside] >= 0).mean() > 0.5,
+                f"{quote(field.variable.name)} lies on other cells than the variables before it; "
+                "put them on one grid, or use dataset.space=mean",
+            )
+        shared = {i: self._placed(f, f.mean()) for i, f in enumerate(self.modelled) if not f.space}
+
+        def measure(field: Field, index: int) -> Measured:
+            own = int(cells[field.space][index]) if field.space else 0
+            values = field.cell(own) if own >= 0 else np.full(len(field.times), np.nan)
+            return self._placed(field, values)
+
+        def read(index: int) -> Series:
+            require(inside[index], "outside the region")
+            measured = [shared.get(i) or measure(f, index) for i, f in enumerate(self.modelled)]
+            return self.assembler.series(measured)[0]
+
+        sizes = " by ".join(f"{size:,} {dim}" for dim, size in space.sizes.items())
+        notes = [*self._all_notes(), f"Cells: {sizes}."]
+        if self.settings.region:
+            notes.append(f"The region holds {count(inside.sum(), 'cell')}.")
+        if shared:
+            notes.append(f"Shared by all cells: {listing(v.name for _, v in shared.values())}.")
+        return Grid(
+            tuple(space.sizes),
+            space.shape,
+            space.coords,
+            space.latitude,
+            space.longitude,
+            self.axis.times.values,
+            cause.variable,
+            effect.variable,
+            checksum,
+            tuple(notes),
+            read,
+        )

@@ -1,0 +1,171 @@
+"""Time stamps in any calendar, or plain numbers, behind one record."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cftime
+import numpy as np
+import pandas as pd
+
+from scevae_cli.data.file_settings import STEP, Settings
+from scevae_cli.data.series import Array
+from scevae_cli.errors import UserError, require
+
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+MONDAY = 4 * DAY  # 1970-01-05
+GREGORIAN = "proleptic_gregorian"
+EPOCH = "microseconds since 1970-01-01"
+_TICKS = {"s": SECOND, "min": 60 * SECOND, "h": HOUR, "D": DAY, "W": WEEK}
+_MONTHS = {"M": 1, "Y": 12}
+
+
+@dataclass(frozen=True)
+class Step:
+    size: float  # in calendar months if `monthly`, else in ticks
+    monthly: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    ticks: np.ndarray  # microseconds since 1970 in `calendar`, or plain numbers without one
+    calendar: str | None = None
+    source: str = ""  # where they come from, for messages
+    utc_offset: int | None = None  # in ticks, where the file states its time zone
+    # The month in which each stamp's period begins and that in which it ends, where stated.
+    period_months: tuple[np.ndarray, np.ndarray] | None = None
+
+    def __len__(self) -> int:
+        return len(self.ticks)
+
+    def at(self, ticks: np.ndarray) -> "Times":
+        return replace(self, ticks=ticks)
+
+    @property
+    def are_years(self) -> bool:
+        """Whether these are plain numbers that could be years."""
+        ticks = self.ticks
+        return not self.calendar and bool(((ticks % 1 == 0) & (ticks >= 1) & (ticks <= 9999)).all())
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Numbers, datetime64 or cftime dates."""
+        if self.calendar is None:
+            whole = (self.ticks % 1 == 0).all() and (np.abs(self.ticks) < 2**53).all()
+            return self.ticks.astype(np.int64) if whole else self.ticks
+        if self.calendar == GREGORIAN:
+            return self.ticks.astype("datetime64[us]")
+        return cftime.num2date(self.ticks, EPOCH, self.calendar)
+
+    @cached_property
+    def months(self) -> np.ndarray:
+        """Whole months since January of the year 0."""
+        if self.calendar == GREGORIAN:
+            return self.values.astype("datetime64[M]").astype(np.int64) + 1970 * 12
+        return np.array([date.year * 12 + date.month - 1 for date in self.values], np.int64)
+
+    def label(self, position: int) -> str:
+        text = str(self.at(self.ticks[[position]]).values[0])
+        return text.replace("T", " ").removesuffix(".000000").removesuffix(" 00:00:00")
+
+
+def month_starts(months: np.ndarray, calendar: str) -> np.ndarray:
+    """Ticks at which the months begin, counted as in `Times.months`."""
+    if calendar == GREGORIAN:
+        starts = (months - 1970 * 12).astype("datetime64[M]")
+        return starts.astype("datetime64[us]").astype(np.int64)
+    distinct, inverse = np.unique(months, return_inverse=True)
+    dates = [cftime.datetime(m // 12, m % 12 + 1, 1, calendar=calendar) for m in distinct]
+    return np.asarray(cftime.date2num(dates, EPOCH, calendar), np.int64)[inverse]
+
+
+def chosen_step(times: Times, settings: Settings) -> Step | None:
+    if settings.step is None:
+        return None
+    match = STEP.fullmatch(settings.step)
+    if match and match[2] == "Y" and times.are_years:
+        return Step(int(match[1] or 1))
+    require(
+        bool(match) == bool(times.calendar),
+        f"dataset.step={settings.step} does not suit {times.source}; dates need a length such "
+        "as 1h, 1D or 1M, and plain numbers need a number",
+    )
+    if not match:
+        return Step(float(settings.step))
+    return Step(int(match[1] or 1) * (_TICKS | _MONTHS)[match[2]], match[2] in _MONTHS)
+
+
+def _floor(times: Times, step: Step) -> Times:
+    """Each stamp moved to the start of its step."""
+    if times.calendar is None:
+        return times.at(np.floor(times.ticks / step.size + 1e-9) * step.size)
+    size = int(step.size)
+    if step.monthly:
+        ticks = month_starts(times.months // size * size, times.calendar)
+    else:
+        ticks = times.ticks - (times.ticks - MONDAY) % size
+    return replace(times, ticks=ticks, period_months=None)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """How the rows of a file fall on its distinct times."""
+
+    times: Times  # distinct, oldest first
+    slots: np.ndarray  # for each row its position in `times`, or -1 if it is left out
+    notes: tuple[str, ...]
+
+    def average(
+        self,
+        values: Array,
+        categorical: bool,
+        weights: Array | None = None,
+        subset: np.ndarray | slice = slice(None),
+    ) -> Array:
+        """One value for each time: the rows' mean, or their commonest category."""
+        slots, values = self.slots[subset], values[subset]
+        weights = np.ones(len(values)) if weights is None else weights[subset]
+        used = (slots >= 0) & np.isfinite(values) & (weights > 0)
+        slots, values, weights = slots[used], values[used], weights[used]
+        result = np.full(len(self.times), np.nan)
+        result[slots] = values
+        if len(slots) == np.isfinite(result).sum():
+            return result
+        if categorical:
+            votes = pd.Series(weights).groupby([slots, values]).sum().sort_values(kind="stable")
+            winners = votes.index.to_frame().drop_duplicates(0, keep="last")
+            result[winners[0]] = winners[1]
+            return result
+        # Averaging the departures keeps a value that all rows share exact.
+        total = np.bincount(slots, weights * (values - result[slots]), len(result))
+        with np.errstate(invalid="ignore"):
+            return result + total / np.bincount(slots, weights, len(result))
+
+
+def group_rows(times: Times, numbers: np.ndarray, cells: np.ndarray, settings: Settings) -> Rows:
+    """Sort the rows by time, and settle those that repeat a time in the same cell."""
+    step = chosen_step(times, settings)
+    ticks, slots = np.unique(times.ticks, return_inverse=True)
+    keys = pd.Index(slots * (int(cells.max()) + 1) + cells)
+    repeated = keys.duplicated("last" if settings.repeats == "last" else "first")
+    notes = []
+    if step:
+        times = _floor(times, step)
+        ticks, slots = np.unique(times.ticks, return_inverse=True)
+        notes.append(f"Averaged {times.source} over steps of {settings.step}.")
+    if repeated.any():
+        if settings.repeats == "refuse" and not step:
+            second = int(np.argmax(repeated))
+            first = int(np.argmax(keys == keys[second]))
+            raise UserError(
+                f"{times.source}: row {numbers[second]} repeats the time {times.label(second)} of "
+                f"row {numbers[first]}; set dataset.repeats=mean, first or last, or add the "
+                "column that tells them apart to dataset.time or dataset.station"
+            )
+        dropped = settings.repeats in ("first", "last")
+        slots = np.where(repeated & dropped, -1, slots)
+        action = "Left out" if dropped else "Averaged"
+        notes.append(f"{action} rows that repeat a time ({repeated.sum():,}).")
+    return Rows(times.at(ticks), slots, tuple(notes))

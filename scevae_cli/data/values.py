@@ -1,0 +1,193 @@
+"""A column's cells as numbers or categories, with NaN for what is missing."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from scevae_cli.data.file_settings import Settings
+from scevae_cli.data.names import count, quote
+from scevae_cli.data.series import Array, Mask, Variable
+from scevae_cli.errors import UserError, require
+
+MAX_LEVELS = 60
+MISSING_LABELS = {"", "na", "n/a", "nan", "nat", "null", "<na>", "#n/a", "-", "--", ".", "?"}
+MISSING_NUMBERS = MISSING_LABELS | {
+    *("none", "nil", "missing", "n.a.", "n.d.", "nd", "-nan", "..", "...", "---", "\u2013"),
+    *("\u2014", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
+}
+_NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 8) for part in range(4)]
+_CODES = np.array([*_NINES, 1e20, 32767, 32768], dtype=np.float32)
+_FILL = 1e30  # netCDF's default fill and the like lie beyond this
+_NUMBER = r"[+-]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)({mark}\d*)?|{mark}\d+)([eEdD][+-]?\d+)?"
+STYLES = {
+    "point": _NUMBER.format(mark=r"\.", group="[, '\u00a0\u202f\u2019]"),
+    "comma": _NUMBER.format(mark=",", group="[. '\u00a0\u202f\u2019]"),
+}
+_ANY_NUMBER = re.compile("|".join(STYLES.values()))
+
+
+@dataclass(frozen=True)
+class Column:
+    """Raw cells, indexed by the row numbers that messages give."""
+
+    cells: pd.Series
+    name: str
+    file: str
+    # The decimal marks that the file's other columns prove, asked for only in case of doubt.
+    decimal_marks: Callable[[], set[str]] = set
+
+    def at(self, position: int) -> str:
+        """The start of a message about one cell."""
+        row, value = self.cells.index[position], self.cells.iloc[position]
+        shown = "an empty cell" if pd.isna(value) or value == "" else quote(value)
+        return f"{self.file}, row {row}, column {quote(self.name)}: {shown}"
+
+    def require(self, good: Mask, problem: str) -> None:
+        if not good.all():
+            raise UserError(f"{self.at(int(np.argmin(good)))} {problem}")
+
+
+def is_number(text: str) -> bool:
+    return bool(_ANY_NUMBER.fullmatch(text.strip().replace("\u2212", "-")))
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype("string[pyarrow]").fillna("").str.strip()
+
+
+def is_missing(text: pd.Series, spellings: set[str], settings: Settings) -> Mask:
+    added, kept = ({x.lower() for x in xs} for xs in (settings.missing, settings.not_missing))
+    return text.str.lower().isin((spellings | added) - kept).to_numpy(bool)
+
+
+def fitting_styles(text: pd.Series) -> dict[str, Mask]:
+    return {style: text.str.fullmatch(form).to_numpy(bool) for style, form in STYLES.items()}
+
+
+def proven_marks(frame: pd.DataFrame) -> set[str]:
+    """The decimal marks without which some column could not be read."""
+    marks = set()
+    for _, cells in frame.head(1000).items():
+        fits = fitting_styles(as_text(cells))
+        point, comma = fits["point"].sum(), fits["comma"].sum()
+        if point != comma and max(point, comma) > len(cells) / 4:
+            marks.add("point" if point > comma else "comma")
+    return marks
+
+
+def numbers(column: Column, settings: Settings) -> Array:
+    if pd.api.types.is_numeric_dtype(column.cells):
+        return column.cells.to_numpy(float, na_value=np.nan)
+    text = as_text(column.cells).str.replace("\u2212", "-")
+    absent = is_missing(text, MISSING_NUMBERS, settings)
+    absent = absent | text.str.fullmatch(r"(?i)[+-]?inf(inity)?").to_numpy(bool)
+    text = text.mask(absent, "0")
+    fits = fitting_styles(text)
+    style = settings.decimal or _decimal_style(column, text, fits)
+    if not fits[style].all():
+        position = int(np.argmin(fits[style]))
+        remedy = (
+            f"with a decimal {style}; correct it, or set dataset.decimal"
+            if is_number(text.iloc[position])
+            else "; correct it, or list it in dataset.missing if it marks a missing value "
+            "(or the column in dataset.categorical if it holds categories)"
+        )
+        raise UserError(f"{column.at(position)} is not a number {remedy}".replace(" ;", ";", 1))
+    mark = "." if style == "point" else ","
+    text = text.str.replace(rf"[^0-9eEdD+{mark}-]", "", regex=True).str.replace(mark, ".")
+    text = text.str.replace("[dD]", "e", regex=True)
+    return np.where(absent, np.nan, text.astype("float64[pyarrow]").to_numpy(float))
+
+
+def _decimal_style(column: Column, text: pd.Series, fits: dict[str, Mask]) -> str:
+    point, comma = fits["point"].sum(), fits["comma"].sum()
+    if point != comma:
+        return "point" if point > comma else "comma"
+    if not (text.str.contains("[.,]").to_numpy(bool) & fits["point"]).any():
+        return "point"
+    marks = column.decimal_marks()
+    if len(marks) == 1:
+        return marks.pop()
+    doubtful = text.str.contains("[.,]" if marks else ",").to_numpy(bool)
+    column.require(
+        ~(doubtful & fits["point"] & fits["comma"]),
+        "could hold a decimal or a thousands mark; set dataset.decimal=point or comma",
+    )
+    return "point"
+
+
+def read(column: Column, variable: Variable, settings: Settings) -> tuple[Array, Variable]:
+    """Numbers, or the codes of the categories where the column is text or is declared so."""
+    cells = column.cells
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        raise UserError(f"{column.at(0)} is a date; a variable needs numbers or categories")
+    if pd.api.types.is_numeric_dtype(cells):
+        return numbers(column, settings), variable
+    text = as_text(cells)
+    seen = text[~is_missing(text, MISSING_NUMBERS, settings)]
+    numeric = np.logical_or(*fitting_styles(seen.str.replace("\u2212", "-")).values())
+    mostly_words = numeric.sum() < len(seen) / 2 and seen[numeric].nunique() <= 2
+    if numeric.all() or not (mostly_words or variable.kind == "categorical"):
+        return numbers(column, settings), variable
+    codes, labels = pd.factorize(text.mask(is_missing(text, MISSING_LABELS, settings)))
+    if len(labels) > MAX_LEVELS:
+        raise UserError(
+            f"{column.at(int(np.argmax(codes >= 0)))} is not a number, and the column has "
+            f"{len(labels):,} different texts, past the limit of {MAX_LEVELS} categories; "
+            "leave plain numbers in it, or group its categories"
+        )
+    spelt = [unicodedata.normalize("NFC", label) for label in labels]
+    levels = tuple(sorted(set(spelt), key=lambda level: (level.casefold(), level)))
+    recoded = np.array([*map(levels.index, spelt), np.nan])[codes]
+    return recoded, with_levels(variable, levels)
+
+
+def with_levels(variable: Variable, levels: tuple[str, ...]) -> Variable:
+    require(
+        len(levels) <= MAX_LEVELS,
+        f"{quote(variable.name)} has {len(levels):,} different values, past the limit of "
+        f"{MAX_LEVELS} categories; take it out of dataset.categorical",
+    )
+    return replace(variable, kind="binary" if len(levels) == 2 else "categorical", levels=levels)
+
+
+def without_codes(values: Array, settings: Settings, found: Counter[str]) -> Array:
+    """Blank the codes for a missing value, such as -9999, and count them in `found`.
+
+    A run of nines is a code only where it stands apart from the data: 999 hPa is a pressure.
+    """
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)  # codes were often stored in single precision
+    listed, kept = (
+        np.array([x for x in items if re.fullmatch(r"[+-]?\d*\.?\d+(e[+-]?\d+)?", x)], np.float32)
+        for items in (settings.missing, settings.not_missing)
+    )
+    suspect = np.isin(np.abs(single), _CODES) | np.isin(single, listed) | (np.abs(single) > _FILL)
+    suspect &= ~np.isin(single, kept)
+    if not suspect.any():
+        return values
+    rest = values[~suspect & np.isfinite(values)]
+    low, high = rest.min(initial=0), rest.max(initial=0)
+    blank = []
+    for code, times in zip(*np.unique(single[suspect], return_counts=True), strict=True):
+        far = code < 2 * low or code > 2 * high
+        spike = times >= max(3, 0.01 * len(rest))
+        if (
+            code in listed
+            or np.isinf(code)
+            or (far and (times > 1 or code < 0 or code >= 999))
+            or (code <= -999 and abs(code) in _CODES and (code < low or spike))
+        ):
+            blank.append(code)
+            found[f"{code:g}"] += int(times)
+    return np.where(np.isin(single, blank), np.nan, values)
+
+
+def codes_note(name: str, found: Counter[str]) -> list[str]:
+    listed = ", ".join(f"{code} ({count(times, 'value')})" for code, times in found.items())
+    return [f"In {name}, read as missing: {listed}."] if found else []
