@@ -1,17 +1,17 @@
 """The Gaussian heads of both published models."""
 
-import math
-
+import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import mse_loss, softplus
 
-MIN_VARIANCE = 1e-6  # keeps the likelihood of a constant series finite
+# Keeps the likelihood of a constant series finite. A tensor is quicker to add than a number.
+_MIN_VARIANCE = torch.tensor(1e-6)
 
 
 def to_variance(raw: Tensor) -> Tensor:
-    return softplus(raw) + MIN_VARIANCE
+    return softplus(raw) + _MIN_VARIANCE
 
 
-def gaussian_loss(target: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
-    """-log N(target; mean, variance)."""
-    return 0.5 * ((target - mean).square() / variance + variance.log() + math.log(2 * math.pi))
+def deviance(target: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    """-2 log N(target; mean, variance) - log(2 pi)."""
+    return mse_loss(mean, target, reduction="none") / variance + variance.log()

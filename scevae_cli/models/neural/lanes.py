@@ -9,13 +9,15 @@ from math import factorial
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 # Two registers with AVX-512 or AVX2: four running sums then fill the multiply-add pipeline.
 LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+# Numba supplies an intrinsic's first argument, which its type stubs do not know.
+intrinsic: Any = extending.intrinsic
 _FUSE = ("contract",)  # lets a * b + c become one instruction
 
 # tanh(x) = (p(x) - p(-x)) / (p(x) + p(-x)), where p(x) / p(-x) is the Padé approximant of exp(2x).

@@ -54,9 +54,10 @@ class Trainer:
         self._replay: Callable[[Tensor], Tensor] | None = None
 
     def step(self, batch: Tensor) -> Tensor:
+        """Returns the losses, summed over time."""
         losses = self._losses(batch)
-        self._optimiser.step(torch.autograd.grad(losses, self._parameters, torch.ones_like(losses)))
-        return losses.detach()
+        self._optimiser.step(torch.autograd.grad(losses.sum(), self._parameters))
+        return losses.detach().sum(dim=-1)
 
     def epoch(self, batches: np.ndarray) -> Tensor:
         """Take a step for each batch, and stack their losses, without waiting for a GPU."""

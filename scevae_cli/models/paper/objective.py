@@ -1,11 +1,15 @@
-"""The negative of the paper's objective (Eqs. 12 and 13), term by term."""
+"""The negative of the paper's objective (Eqs. 12 and 13), term by term, without its constants.
+
+On tensors this small an operation costs the same whatever it does, so every factor that can be is
+in a term's weight.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from scevae_cli.models.neural.gaussian import gaussian_loss, to_variance
+from scevae_cli.models.neural.gaussian import deviance, to_variance
 from scevae_cli.models.neural.inputs import Inputs
 from scevae_cli.models.neural.training import back_end
 from scevae_cli.models.paper.architecture import Architecture, encoder_inputs
@@ -23,11 +27,15 @@ def training_table(
 ) -> np.ndarray:
     """(channel, time): the encoders' inputs, each likelihood's target, and each term's weight."""
     pair = np.concatenate([inputs.cause, inputs.effect])
-    proxies = np.concatenate([inputs.continuous, inputs.discrete])
-    targets = np.nan_to_num(np.concatenate([pair, pair, proxies]))
+    targets = np.nan_to_num(np.concatenate([pair, pair, inputs.proxies]))
     pair_seen = np.stack([inputs.cause_seen, inputs.pair_seen])
-    kl_weights = np.full((latent, len(selected)), kl_weight)
-    weights = [kl_weights, pair_seen, pair_seen, np.isfinite(proxies) & selected]
+    weights = [
+        np.full((latent, len(selected)), kl_weight / 2),
+        pair_seen / 2,
+        pair_seen / 2,
+        (np.isfinite(inputs.continuous) & selected) / 2,
+        np.isfinite(inputs.discrete) & selected,
+    ]
     return np.concatenate([encoder_inputs(inputs), targets, *weights], dtype=np.float32)
 
 
@@ -38,7 +46,7 @@ class Objective:
         self._decode = back_end(model.decoders, parameters[0].device)
 
     def __call__(self, batch: Tensor) -> Tensor:
-        """Windows of `training_table`, then of standard normal noise -> (fit, sequence, term)."""
+        """Windows of `training_table`, then of standard normal noise -> a channel for each term."""
         model, latent = self._model, self._model.latent
         gaussians = 4 + model.continuous
         terms = latent + gaussians + model.discrete
@@ -59,7 +67,7 @@ class Objective:
 
         losses = [
             _divergence(z_mean, z_variance),
-            gaussian_loss(
+            deviance(
                 targets,
                 torch.cat([aux_means, means], _CHANNEL),
                 to_variance(torch.cat([aux_raws, raws], _CHANNEL)),
@@ -70,9 +78,9 @@ class Objective:
             losses.append(binary_cross_entropy_with_logits(binary, bits, reduction="none"))
             for logits, one_hot in zip(categorical, one_hots, strict=True):
                 losses.append(-one_hot * logits.log_softmax(_CHANNEL))
-        return (torch.cat(losses, _CHANNEL) * weights).sum(dim=-1)
+        return torch.cat(losses, _CHANNEL) * weights
 
 
 def _divergence(mean: Tensor, variance: Tensor) -> Tensor:
-    """KL(N(mean, variance) || N(0, 1)): the expectation of log q(z) - log p(z) in Eq. 12."""
-    return 0.5 * (mean.square() + variance - variance.log() - 1)
+    """1 + 2 KL(N(mean, variance) || N(0, 1)). KL is the mean of log q(z) - log p(z) in Eq. 12."""
+    return torch.addcmul(variance - variance.log(), mean, mean)

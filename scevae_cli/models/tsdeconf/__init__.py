@@ -9,6 +9,8 @@ from scevae_cli.errors import require
 from scevae_cli.models.base import Fit, Problem, Progress, Weights
 from scevae_cli.models.neural.limits import require_counts
 
+USES_GPU = False  # a fit is a few hundred small steps, each checked on the host
+
 
 @dataclass
 class Settings:
@@ -40,7 +42,6 @@ class Settings:
 def fit(
     problems: Sequence[Problem], settings: Settings, device: str, progress: Progress
 ) -> list[Weights]:
-    """Always on the CPU: a fit is a few hundred small steps, each checked on the host."""
     from scevae_cli.models.tsdeconf.deconfounder import train
 
     return train(problems, settings, progress)

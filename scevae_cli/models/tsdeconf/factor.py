@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scevae_cli.models.neural.gaussian import gaussian_loss, to_variance
+from scevae_cli.models.neural.gaussian import deviance, to_variance
 from scevae_cli.models.tsdeconf.learning import Learning
 
 _CHUNK = 500  # time steps inferred at once
@@ -61,7 +61,7 @@ def predictive_p_values(
     """
     noise = torch.from_numpy(rng.standard_normal(means.shape, np.float32))
     values = torch.cat([cause[None], means + variances.sqrt() * noise])
-    surprise = gaussian_loss(values[:, None], means, variances).mean(dim=1)
+    surprise = deviance(*torch.broadcast_tensors(values[:, None], means, variances)).mean(dim=1)
     return (surprise[1:] > surprise[0]).numpy().mean(axis=0)
 
 
@@ -78,7 +78,7 @@ def substitute_confounder(
 
     def losses(windows: Tensor, training: bool) -> Tensor:
         _, mean, variance, _ = model(windows, masks(len(windows), training))
-        return gaussian_loss(windows[:, 0], mean, variance)
+        return deviance(windows[:, 0], mean, variance) / 2
 
     learning.minimise("factor model", losses, list(model.parameters()), observed, seen, np.inf)
 

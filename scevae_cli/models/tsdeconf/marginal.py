@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from scevae_cli.models.neural import cpu
-from scevae_cli.models.neural.gaussian import gaussian_loss, to_variance
+from scevae_cli.models.neural.gaussian import deviance, to_variance
 from scevae_cli.models.neural.networks import Networks
 from scevae_cli.models.tsdeconf.learning import Learning
 
@@ -17,7 +17,8 @@ def single_network(inputs: int, outputs: int, hidden: int) -> Networks:
 
 
 def _density_loss(outputs: Tensor, target: Tensor) -> Tensor:
-    return gaussian_loss(target, outputs[:, 0], to_variance(outputs[:, 1]))
+    """The negative log-density, up to a constant."""
+    return deviance(target, outputs[:, 0], to_variance(outputs[:, 1])) / 2
 
 
 def _squared_error(outputs: Tensor, target: Tensor) -> Tensor:

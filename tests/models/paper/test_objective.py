@@ -71,10 +71,13 @@ def test_each_term_matches_scipy():
             (sky_logs * (sky == np.arange(3)[:, None])).sum(axis=0),
         ],
     }
-    found, names = Objective(model, parameters)(batch)[0, 0], np.array(term_names(model))
+    found, names = Objective(model, parameters)(batch)[0, 0].sum(-1), np.array(term_names(model))
+    gaussian = 0.5 * np.log(2 * np.pi)  # the constants, which the objective leaves out
     assert set(names) == set(expected)
     for name, logs in expected.items():
-        total = -np.nansum(np.array(logs)[:, series.selected | (name == "KL")])
+        counted = np.array(logs)[:, series.selected | (name == "KL")]
+        constant = -0.1 * model.latent / 2 if name == "KL" else gaussian
+        total = -np.nansum(counted) - constant * np.isfinite(counted[0]).sum()
         assert found[names == name].sum().item() == pytest.approx(total, rel=1e-4), name
 
 
@@ -102,7 +105,8 @@ def test_training_follows_the_plain_transcription():
     trainer = Trainer(Objective(model, parameters), Adam(parameters, 1e-3, 0.1))
     found = trainer.epoch(batch.expand(20, *batch.shape).numpy())
     assert expected[-1] < 0.95 * expected[0]
-    np.testing.assert_allclose(found.flatten(1).sum(dim=1), expected, rtol=1e-4)
+    constants = 60 * (5 * np.log(2 * np.pi) - 0.1 * model.latent) / 2
+    np.testing.assert_allclose(found.flatten(1).sum(dim=1) + constants, expected, rtol=1e-4)
 
 
 def test_the_gpu_step_never_leaves_its_device():
