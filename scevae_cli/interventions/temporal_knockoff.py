@@ -54,7 +54,7 @@ def _from_innovations(
     past = [delay(rows, lag, fill=0.0) for lag in range(1, lags + 1)]
     design = np.column_stack([*past, series.calendar, np.ones(len(series))])
     # An interpolated value holds part of the next one, so it would pass for memory.
-    complete = np.isfinite([delay(series.cause, lag) for lag in range(lags + 1)]).all(axis=0)
+    complete = np.isfinite(np.sum([delay(series.cause, lag) for lag in range(lags + 1)], axis=0))
     usable = complete if complete.sum() >= 3 * design.shape[1] else seen
     coefficients = np.linalg.lstsq(design[usable], rows[usable])[0]
     innovations = rows - design @ coefficients

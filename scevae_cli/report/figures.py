@@ -29,7 +29,7 @@ from scevae_cli.report.plotting import (
 from scevae_cli.report.table import printable
 
 CLOSE_UP = 100  # steps in Figure 3: the paper's test period
-MAX_LATENTS = 4
+MAX_LATENTS = 5
 
 
 def _label(variable: Label, width: int = 30) -> str:

@@ -32,7 +32,8 @@ def estimate_and_bounds(interval: Interval, without_bounds: str) -> tuple[str, s
             without_bounds = f"below {number(upper)}, unbounded"
         return number(interval["estimate"]), without_bounds
     margin = (upper - lower) / 2
-    bounds = f"{number(lower, margin)} to {number(upper, margin)}"
+    # A bound keeps a digit of its own, as "0.00" would hide which side of zero it is on.
+    bounds = " to ".join(number(end, min(margin, 10 * abs(end))) for end in (lower, upper))
     return number(interval["estimate"], margin), bounds
 
 

@@ -64,7 +64,7 @@ def panels(
         "bottom": 0.5 / (height * rows),
         "top": 1 - 0.3 / (height * rows),
         "wspace": 0.22,
-        "hspace": 0.4,
+        "hspace": 0.5,
     }
     axes = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins).flat)
     for ax in axes:

@@ -11,9 +11,8 @@ from scevae_cli.report.table import Table, printable
 EFFECTS = {"effect_immediate": "Immediate effect", "effect_total": "Total effect"}
 SCORES = {
     "rmse_ite": "RMSE ITE",
-    "rmse_ite_zero": 'by "no effect"',
-    "rmse_y_counterfactual": "RMSE Ŷ",
-    "rmse_y_counterfactual_zero": 'by "no effect"',
+    "rmse_y_counterfactual": "Counterfactual",
+    "rmse_ite_zero": 'Both, by "no effect"',
     "rmse_y": "RMSE Y",
     "rmse_forecast": "Forecast error",
 }
@@ -38,7 +37,7 @@ def _mean(values: pd.Series, decimals: int | None = None) -> str:
     return f"{text} ({numbers.count()} known)" if 0 < numbers.count() < len(numbers) else text
 
 
-def _mean_interval(jobs: pd.DataFrame) -> str:
+def mean_interval(jobs: pd.DataFrame) -> str:
     """One job without a bound leaves the mean without it."""
     bounds = jobs.reindex(columns=["effect_total_lower", "effect_total_upper"]).astype(float)
     lower, upper = (None if pd.isna(bound) else bound for bound in bounds.mean(skipna=False))
@@ -46,7 +45,7 @@ def _mean_interval(jobs: pd.DataFrame) -> str:
     return estimate_and_bounds({"estimate": None, "lower": lower, "upper": upper}, without)[1]
 
 
-def _verdicts(jobs: pd.DataFrame) -> str:
+def verdict_counts(jobs: pd.DataFrame) -> str:
     counts = jobs["verdict"].value_counts()
     return ", ".join(f"{count} {name}".replace("_", " ") for name, count in counts.items())
 
@@ -63,7 +62,7 @@ def _tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
         jobs = _finished(group)
         count = str(len(jobs)) if len(jobs) == len(group) else f"{len(jobs)} of {len(group)}"
         cells = [_mean(jobs[key]) for key in effects]
-        effect_rows.append([*values, count, *cells, _mean_interval(jobs), _verdicts(jobs)])
+        effect_rows.append([*values, count, *cells, mean_interval(jobs), verdict_counts(jobs)])
         score_rows.append([*values, *(_mean(jobs[key], 3) for key in scores)])
     units = set(finished["effect_unit"].dropna()) if "effect_unit" in finished else set()
     unit = units.pop() if len(units) == 1 else "units of the outcome per unit of the cause"
@@ -74,7 +73,7 @@ def _tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
         ["The ± shows only how much the seed matters; the interval is the effect's uncertainty."],
     )
     score_table = Table(
-        "Errors on the last tenth, in standard deviations of Y (Ŷ is the counterfactual)",
+        "Errors on the last tenth, in standard deviations of Y",
         [*settings, *scores.values()],
         score_rows,
     )
@@ -100,7 +99,9 @@ def _images(summary: pd.DataFrame, swept: Sequence[str]) -> dict[str, str]:
 
     finished = _finished(summary)
     plotted = _known(finished, {"effect_total": "Total effect", "rmse_ite": "RMSE ITE"})
-    plotted |= _known(finished, {"rmse_y": "RMSE Y", "rmse_y_counterfactual": "RMSE Ŷ"})
+    plotted |= _known(
+        finished, {"rmse_y": "RMSE Y", "rmse_y_counterfactual": "RMSE counterfactual Y"}
+    )
     keys = _settings(swept) or list(swept)
     with style():
         return {

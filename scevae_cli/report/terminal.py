@@ -30,11 +30,11 @@ def run_summary(metrics: Metrics) -> str:
     scores = words.score_table(metrics)
     reuse = ["The fit was reused from the cache."] if metrics["fit_reused"] else []
     blocks = [
-        _paragraph(*opening),
+        _paragraph(*opening, *words.warnings(metrics)),
         words.effect_table(metrics).text(),
         _checks(metrics),
         _paragraph(*words.intervention(metrics), *words.extrapolation(metrics)),
         scores.text() if scores.rows else "",
-        _paragraph(*metrics["notes"], *reuse),
+        _paragraph(*words.other_notes(metrics), *reuse),
     ]
     return "\n\n".join(filter(None, blocks))

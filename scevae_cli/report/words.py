@@ -10,7 +10,7 @@ NO_INTERVAL = "no interval"
 # Key in the metrics, its name, and the trivial answer that its "_zero" twin scores.
 SCORES = (
     ("rmse_ite", "RMSE ITE", 'answering "no effect"'),
-    ("rmse_y_counterfactual", "RMSE counterfactual Y", 'answering "no effect"'),
+    ("rmse_y_counterfactual", "RMSE counterfactual Y", 'answering "no effect" with the observed Y'),
     ("rmse_y", "RMSE Y", "answering the training mean"),
     ("rmse_forecast", "One-step forecast error", "answering the previous Y"),
 )
@@ -98,7 +98,10 @@ def score_table(metrics: Metrics) -> Table:
     for key, name, trivial in SCORES:
         score, zero = values[key], values[f"{key}_zero"]
         if score is not None:
-            remark = ", which is no worse" if zero is not None and zero <= score else ""
+            # The observed Y shares its noise with the counterfactual, so even the truth's
+            # expectation may lose to it.
+            beaten = zero is not None and zero <= score and key != "rmse_y_counterfactual"
+            remark = ", which is no worse" if beaten else ""
             rows.append([name, number(score), f"{number(zero)} by {trivial}{remark}"])
     caption = f"Errors on the last tenth, in standard deviations of {metrics['outcome']['name']}"
     return Table(caption, ["", "This run", "For comparison"], rows)
@@ -124,6 +127,14 @@ def extrapolation(metrics: Metrics) -> list[str]:
     return [warning] if metrics["extrapolates"] else []
 
 
+def warnings(metrics: Metrics) -> list[str]:
+    return [note for note in metrics["notes"] if note.startswith("Warning:")]
+
+
+def other_notes(metrics: Metrics) -> list[str]:
+    return [note for note in metrics["notes"] if note not in warnings(metrics)]
+
+
 def proxy_table(metrics: Metrics) -> Table:
     rows = [
         [
@@ -132,6 +143,7 @@ def proxy_table(metrics: Metrics) -> Table:
             "n/a" if proxy["strength"] is None else f"{proxy['strength']:.0%}",
         ]
         for proxy in metrics["proxies"]
+        if proxy["lag"] is not None or proxy["strength"] is not None
     ]
     header = ["Proxy", "Lag behind the confounder, in steps", "Share of its variance explained"]
     return Table("What each proxy shows of the confounder", header, rows)

@@ -1,0 +1,1 @@
+"""`scevae reproduce`: the paper's tables and figures, from the sweeps in `conf/experiment/`."""

@@ -1,0 +1,69 @@
+"""Run the sweeps that are asked for, then write their tables and figures."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from scevae_cli.data import modis
+from scevae_cli.errors import require
+from scevae_cli.reproduce import plan
+from scevae_cli.runs.claims import REPORT, RUN_RECORD, SWEEP_RECORD
+from scevae_cli.settings import option
+
+
+def _why_no_cloud_data(overrides: Sequence[str]) -> str | None:
+    """Fetch the file once and here, as a cluster's jobs may have no network."""
+    whereabouts = {
+        plan.key_of(override).removeprefix("dataset."): override.partition("=")[2].strip("'\"")
+        for override in overrides
+        if plan.key_of(override) in plan.CLOUD_FILE_KEYS and not override.endswith("=null")
+    }
+    try:
+        modis.fetch(option("dataset", "modis", **whereabouts))
+    except modis.Unavailable as error:
+        return f"{error}, as in: scevae reproduce table2 dataset.path=FILE"
+    return None
+
+
+def reproduce(
+    names: Sequence[str],
+    out: Path,
+    overrides: Sequence[str],
+    run_sweep: Callable[[list[str]], int],
+) -> int:
+    """Missing cloud data are an error only where table2 is asked for by name."""
+    if plan.QUICK_FLAG in names:
+        names = [name for name in names if name != plan.QUICK_FLAG]
+        overrides = [*plan.QUICK, *overrides]
+    wanted = plan.requested(names)
+    taken = {each: plan.overrides_for(each, overrides) for each in plan.EXPERIMENTS}
+    needed = [each for each in plan.EXPERIMENTS if each in map(plan.EXPERIMENT_OF.get, wanted)]
+    require(not out.is_file(), f"{out} is a file; give --out a folder")
+    require(
+        not any((out / record).exists() for record in (RUN_RECORD, SWEEP_RECORD)),
+        f"{out} holds a run or sweep, whose report would be lost; give --out another folder",
+    )
+    missing = {}
+    if "table2" in needed and (reason := _why_no_cloud_data(taken["table2"])):
+        missing["table2"] = reason
+
+    # Only now, so that a mistake is refused without the wait for pandas and matplotlib.
+    from scevae_cli.reproduce.outputs import write_outputs
+    from scevae_cli.reproduce.sweeps import record_overrides, sweep_folder
+
+    statuses = [0]
+    for experiment in (each for each in needed if each not in missing):
+        folder = sweep_folder(out.absolute(), experiment)
+        own = [f"experiment={experiment}", f"hydra.sweep.dir={folder}"]
+        statuses.append(run_sweep([*own, *taken[experiment]]))
+        record_overrides(folder, taken[experiment])
+    (*tables, claims), absent = write_outputs(out, wanted, missing)
+    for table in tables:
+        print(f"\n{table.text()}")
+    print(f"\n{claims.caption}")
+    for statement, outcome, evidence in claims.rows:
+        print(f"  {statement}: {outcome}. {evidence}")
+    print(f"\nReport: {out / REPORT}")
+    for name, reason in absent.items():
+        require(name not in names or name not in missing, f"{name} is missing: {reason}")
+        print(f"{name} is missing: {reason}")
+    return max(statuses)
