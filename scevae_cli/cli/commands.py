@@ -1,6 +1,7 @@
 """Reads the subcommand and reports errors. Imports are deferred, so that help comes at once."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -102,5 +103,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("scevae: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except Exception as error:
         return report_failure(Failure.of(error))

@@ -15,6 +15,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -66,13 +67,19 @@ def _explain(error: Exception) -> UserError:
     )
 
 
-def config_loader(config_dir: str | None) -> ConfigLoader:
-    """Set Hydra up as `hydra.main` does. `config_dir` holds the user's own configs."""
+def config_loader(config_path: str | None, config_dir: str | None) -> ConfigLoader:
+    """Set Hydra up as `hydra.main` does. The user's two folders come before and after ours."""
     setbase("1.3")
-    search_path = create_config_search_path(str(CONF))
-    if config_dir is not None:
-        require(os.path.isdir(config_dir), f"--config-dir {config_dir} is not a folder")
-        search_path.append("command-line", f"file://{os.path.abspath(config_dir)}")
+    search_path = create_config_search_path(None)
+    for provider, folder in (
+        ("config-path", config_path),
+        ("main", CONF),
+        ("config-dir", config_dir),
+    ):
+        if folder is not None:
+            require(os.path.isdir(folder), f"{folder} is not a folder; check --{provider}")
+            last = SearchPathQuery(provider="schema")
+            search_path.prepend(provider, f"file://{folder_of(folder)}", anchor=last)
     GlobalHydra.instance().clear()
     return Hydra.create_main_hydra2("scevae", search_path).config_loader
 
@@ -94,7 +101,7 @@ def outline(loader: ConfigLoader, name: str, overrides: list[str]) -> DictConfig
 def wants_sweep(config: DictConfig) -> bool:
     """A launcher or an experiment implies -m, so that nothing trains on a login node unasked."""
     hydra = config.hydra
-    launched = "_target_" in hydra.launcher
+    launched = hydra.runtime.choices["hydra/launcher"] not in ("cores", "basic")
     return hydra.mode == RunMode.MULTIRUN or launched or bool(hydra.sweeper.get("params"))
 
 

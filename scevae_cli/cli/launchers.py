@@ -43,7 +43,8 @@ def prepare(loader: ConfigLoader, master: DictConfig, job_count: int, stack: Exi
         f"hydra.launcher.gpu_batch={gpu_batch} must be from 1 to 256",
     )
     size = min(job_count, available_cores() if n_jobs == -1 else n_jobs)
-    return partial(_on_cores, stack.enter_context(Pool(size)), gpu_batch)
+    pool = stack.enter_context(Pool(size, preload=["scevae_cli.experiment", "scevae_cli.cli.job"]))
+    return partial(_on_cores, pool, gpu_batch)
 
 
 def check_devices(master: DictConfig, jobs: Sequence[Job]) -> None:

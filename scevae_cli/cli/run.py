@@ -1,7 +1,6 @@
 """`scevae run`: Hydra's flags, and the choice between one run and a sweep."""
 
 import argparse
-import os
 from collections.abc import Sequence
 
 from hydra._internal.callbacks import Callbacks
@@ -30,6 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("overrides", nargs="*", metavar="KEY=VALUE", help="such as model=paper or seed=0,1,2")
     add("-h", "--help", action="store_true", help="show the options and their settings")
+    add("--hydra-help", action="store_true", help="show Hydra's own groups")
     add("-m", "--multirun", action="store_true", help="sweep, on all cores")
     add("-r", "--run", action="store_true", help="run once (the default)")
     add("-c", "--cfg", choices=["job", "hydra", "all"], help="show the config and exit")
@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
         help="show how Hydra composes the config",
     )
     add("-cd", "--config-dir", metavar="DIR", help="a folder with configs of your own")
-    add("-cp", "--config-path", dest="config_dir", help=argparse.SUPPRESS)
+    add("-cp", "--config-path", metavar="DIR", help="as -cd, but searched first")
     add("-cn", "--config-name", metavar="NAME", default="config", help="the top-level config")
     return parser
 
@@ -53,11 +53,14 @@ def run(arguments: Sequence[str]) -> int:
     parser = _parser()
     given = parser.parse_intermixed_args(arguments)
     overrides = [quote_override(override, given.multirun) for override in given.overrides]
-    flags = [] if given.config_dir is None else ["--config-dir", os.path.abspath(given.config_dir)]
-    flags += [] if given.config_name == "config" else ["--config-name", given.config_name]
+    flags = [
+        f"--{name.replace('_', '-')}={getattr(given, name)}"
+        for name in ("config_path", "config_dir", "config_name")
+        if getattr(given, name) != parser.get_default(name)
+    ]
 
-    loader = compose.config_loader(given.config_dir)
-    if given.help or given.cfg or given.info:
+    loader = compose.config_loader(given.config_path, given.config_dir)
+    if given.help or given.hydra_help or given.cfg or given.info:
         _show(parser, given, overrides)
         return 0
     master = compose.outline(loader, given.config_name, overrides)
@@ -72,6 +75,9 @@ def run(arguments: Sequence[str]) -> int:
 def _show(parser: argparse.ArgumentParser, given: argparse.Namespace, overrides: list[str]) -> None:
     hydra = GlobalHydra.instance().hydra
     assert hydra is not None
+    if given.hydra_help:
+        hydra.hydra_help(given.config_name, parser, given)
+        return
     if given.info:
         hydra.show_info(given.info, given.config_name, overrides)
         return
@@ -84,13 +90,16 @@ def _show(parser: argparse.ArgumentParser, given: argparse.Namespace, overrides:
         print(
             "\nSettings (add an option, as in `scevae run model=paper --help`, to see its own):\n"
         )
-    HydraConfig.instance().set_config(config)
+    if given.resolve:
+        HydraConfig.instance().set_config(config)
+        OmegaConf.set_readonly(config.hydra, False)
+        OmegaConf.resolve(config)
     keys = {"hydra": ["hydra"], "all": list(config)}.get(given.cfg) or config.keys() - {"hydra"}
     part = OmegaConf.masked_copy(config, [str(key) for key in keys])
     if given.package:
         part = OmegaConf.select(part, given.package)
         require(part is not None, f"--package {given.package} is not in the config")
-    print(OmegaConf.to_yaml(part, resolve=given.resolve) if OmegaConf.is_config(part) else part)
+    print(OmegaConf.to_yaml(part) if OmegaConf.is_config(part) else part)
 
 
 def _run_once(plan: compose.Planned) -> int:

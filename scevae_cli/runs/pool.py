@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -42,10 +44,10 @@ def available_cores() -> int:
 class Pool:
     """Use it in a `with` block, whose end stops the workers."""
 
-    def __init__(self, size: int) -> None:
-        self._cores_each = max(1, available_cores() // size)
-        # Started now, so that the workers get ready while the caller prepares their tasks.
-        self._workers = [_Worker(self._cores_each) for _ in range(size)]
+    def __init__(self, size: int, preload: Sequence[str] = ()) -> None:
+        """The workers import the modules in `preload` while the caller prepares their tasks."""
+        self._new_worker = partial(_Worker, max(1, available_cores() // size), preload)
+        self._workers = [self._new_worker() for _ in range(size)]
 
     def __enter__(self) -> "Pool":
         return self
@@ -89,17 +91,17 @@ class Pool:
                 released = task.after is None or shares[task.after] >= 1
                 if released and (place == 0 or not task.on_gpu):
                     if not worker.process.is_alive():
-                        self._workers[place] = _Worker(self._cores_each)
+                        self._workers[place] = self._new_worker()
                     self._workers[place].send(index, waiting.pop(index))
                     break
 
 
 class _Worker:
-    def __init__(self, cores: int) -> None:
+    def __init__(self, cores: int, preload: Sequence[str]) -> None:
         context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
         self.task: int | None = None
         self.pipe, far_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(far_end, cores))
+        self.process = context.Process(target=_serve, args=(far_end, cores, preload))
         # The child inherits this, so Ctrl-C reaches only the parent, which stops it in good order.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -126,10 +128,12 @@ class _Worker:
             )
 
 
-def _serve(pipe: Connection, cores: int) -> None:
+def _serve(pipe: Connection, cores: int, preload: Sequence[str]) -> None:
     use_one_thread()
     os.environ[_CORES_VARIABLE] = str(cores)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
+    for module in preload:
+        import_module(module)
     reported = 0.0
 
     def progress(share: float) -> None:

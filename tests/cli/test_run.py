@@ -151,6 +151,12 @@ def test_awkward_names_need_no_quotes_and_the_recorded_command_repeats_the_run(
     assert metrics(tmp_path / "again") == metrics(folder)
 
 
+def test_a_run_repeats_from_its_saved_config(scevae, tmp_path):
+    scevae("run", *SMALL, "seed=4", "hydra.run.dir=out")
+    assert scevae("run", "--config-path", "out/.hydra", "hydra.run.dir=again").returncode == 0
+    assert metrics(tmp_path / "again") == {**metrics(tmp_path / "out"), "fit_reused": True}
+
+
 def test_report_rebuilds_the_page_and_checks_the_format(scevae, tmp_path):
     folder = tmp_path / "out"
     scevae("run", *SMALL, "hydra.run.dir=out")

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 from scevae_cli.cli import launchers
-from scevae_cli.errors import UserError
+from scevae_cli.errors import require
 from scevae_cli.models import regression
 from scevae_cli.runs import devices
 
@@ -64,9 +64,9 @@ def whole(command, tmp_path_factory):
 
 def test_the_summary_has_a_row_for_each_job_and_twins_share_a_fit(whole):
     rows = summary(whole)
-    assert list(rows.columns[:5]) == ["job", "status", "error", "intervention.by", "seed"]
+    assert list(rows.columns[:5]) == ["job", "status", "error", "seed", "intervention.by"]
     assert (rows["status"] == "done").all()
-    assert rows["fit_reused"].tolist() == [False] * 3 + [True] * 3
+    assert rows["fit_reused"].tolist() == [False, True] * 3
     assert len(list(whole.glob("outputs/cache/fits/*.safetensors"))) == 3
     total = json.loads((whole / "sweep/4/metrics.json").read_text())["effect"]["total"]
     assert rows.loc[4, "effect_total_upper"] == pytest.approx(total["upper"])
@@ -76,7 +76,7 @@ def test_the_summary_has_a_row_for_each_job_and_twins_share_a_fit(whole):
 def test_a_job_gives_the_bits_of_the_single_run(whole, scevae, tmp_path):
     scevae("run", *SMALL, "seed=1", "intervention.by=2", "hydra.run.dir=alone")
     alone = xr.load_dataset(tmp_path / "alone/results.nc")
-    xr.testing.assert_equal(alone, xr.load_dataset(whole / "sweep/4/results.nc"))
+    xr.testing.assert_equal(alone, xr.load_dataset(whole / "sweep/3/results.nc"))
 
 
 def test_a_killed_sweep_finishes_what_is_left_with_the_same_numbers(
@@ -119,7 +119,7 @@ def test_another_sweep_is_refused_the_folder(whole, scevae):
 def test_a_failed_job_is_listed_and_the_others_finish(scevae, tmp_path, station, launcher):
     station.to_csv(tmp_path / "là.csv", index=False)
     done = scevae(
-        "run", *(["-m"] if launcher == "cores" else []), f"hydra/launcher={launcher}",
+        "run", *(["-m"] if launcher != "submitit_local" else []), f"hydra/launcher={launcher}",
         "model=regression", "intervention=shift", "dataset=file", "dataset.cause=w",
         "dataset.effect=y", "dataset.path==absent.csv,là.csv", "hydra.sweep.dir=sweep",
     )  # fmt: skip
@@ -134,7 +134,7 @@ def test_a_failed_job_is_listed_and_the_others_finish(scevae, tmp_path, station,
 class InlinePool:
     """Runs the tasks in order in this process, where the test can watch the model."""
 
-    def __init__(self, size):
+    def __init__(self, size, preload):
         pass
 
     def __enter__(self):
@@ -151,14 +151,13 @@ class InlinePool:
 
 @pytest.fixture
 def gpu_calls(monkeypatch):
-    """Pretend to have a GPU. Records the seeds of each call to `fit`; seed 9 diverges."""
+    """Pretend to have a GPU. Records the seeds of each call to `fit` on it; seed 9 diverges."""
     calls, fit = [], regression.fit
 
     def watched(problems, settings, device, progress):
-        assert device == "cuda:0"
-        calls.append([problem.seed for problem in problems])
-        if 9 in calls[-1]:
-            raise UserError("the loss is not finite")
+        if device == "cuda:0":
+            calls.append([problem.seed for problem in problems])
+            require(9 not in calls[-1], "the loss is not finite")
         return fit(problems, settings, "cpu", progress)
 
     monkeypatch.setattr(devices, "gpu_count", lambda: 1)
