@@ -9,9 +9,9 @@ y_t = d1 y_{t-1} + d2 z_t + link(w_t) + e4    effect; link is g w or g exp(h w)
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
-from scipy.signal import lfilter
 
 from scevae_cli.data.series import MAX_STEPS, MIN_STEPS, Array, Loaded, Series, Variable
 from scevae_cli.errors import require
@@ -76,7 +76,9 @@ def proxy_gain(settings: Settings) -> Array:
 
 
 def _autoregress(memory: float, drive: Array, start: float) -> Array:
-    return lfilter([1], [1, -memory], drive, zi=[memory * start])[0]
+    # Importing scipy.signal for this would delay every command by a second.
+    values = accumulate(drive.tolist(), lambda last, push: memory * last + push, initial=start)
+    return np.fromiter(values, float)[1:]
 
 
 def load(settings: Settings, seed: int, columns: Sequence[str] = ()) -> Loaded:

@@ -13,6 +13,7 @@ from scevae_cli.errors import require
 from scevae_cli.models.base import Findings, Fit, Problem, Progress, Weights
 from scevae_cli.seeds import stream
 
+USES_GPU = False
 STEPS_PER_TERM = 3
 STEPS_PER_LAG = 25
 REASON = "A regression takes the proxies for the confounder itself and cannot tell if that holds."
