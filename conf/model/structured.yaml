@@ -1,0 +1,5 @@
+# The default: a SCEVAE with latent dynamics and a posterior that spans the whole series.
+name: structured
+latent_dim: 5  # the most dimensions of the confounder; it uses as many as the data support
+effect_lag: 24  # the longest delay, in steps, with which the cause acts directly
+proxy_lag: 400  # the furthest a proxy may trail or lead the confounder; at most 1/4 of the series

@@ -1,0 +1,120 @@
+"""Maximising the bound over parameters and posterior, for a batch of problems at once.
+
+EM crawls exactly where it matters, along the ridge on which effect and confounding trade places.
+So this is L-BFGS on the bound with the posterior kept at its best, in coordinates where its first
+step is EM's. Each round tries one point for every problem and keeps it or not by a mask, so that a
+round needs no host synchronisation and no problem depends on another.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from scevae_cli.models.structured import elbo
+from scevae_cli.models.structured.elbo import Tensors
+from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
+
+MEMORY = 30
+PATIENCE = 4  # rounds between looks at the progress
+LONGEST_STEP = 0.5  # in any parameter
+
+
+class Point(NamedTuple):
+    parameters: Tensor
+    value: Tensor
+    gradient: Tensor
+    damping: Tensor  # the step at which the posterior's updates last succeeded
+    site_precision: Tensor
+    site_shift: Tensor
+
+    @property
+    def sites(self) -> Sites:
+        return Sites(self.site_precision, self.site_shift)
+
+
+def visit(data: Tensors, parameters: Tensor, sites: Sites, damping: Tensor, updates: int) -> Point:
+    """The bound at these parameters, after the posterior has followed them from `sites`."""
+    posterior = smooth(sites, data.width)
+    for _ in range(updates):
+        sites, posterior = elbo.update(data, parameters, sites, posterior, damping)
+    value, gradient, _ = elbo.gradients(data, parameters, posterior)
+    return Point(parameters, value, gradient, damping, *sites)
+
+
+def maximise(
+    data: Tensors, parameters: Tensor, sites: Sites, rounds: int, tolerance: float
+) -> Point:
+    batch = len(parameters)
+    updates = 1 if data.conjugate else 2
+    point = _first_point(data, parameters, sites)
+    whitening = _whitening(data, point.parameters, smooth(point.sites, data.width))
+
+    def whitened(gradient: Tensor) -> Tensor:
+        return (gradient[..., None, :] @ whitening).flatten(1)
+
+    moves = parameters.new_zeros(batch, MEMORY, parameters[0].numel())
+    turns = torch.zeros_like(moves)
+    slope = whitened(point.gradient)
+    reach, damping = point.value.new_ones(batch), point.value.new_ones(batch)
+    active, checkpoint = torch.ones_like(reach, dtype=torch.bool), point.value
+    for count in range(1, rounds + 1):
+        move = _direction(slope, moves, turns)
+        change = (whitening @ move.view_as(parameters)[..., None])[..., 0]
+        length = reach * (LONGEST_STEP / change.abs().amax((1, 2))).clamp(max=1)
+        move, change = move * length[:, None], change * length[:, None, None]
+        trial = visit(data, point.parameters + change, point.sites, damping, updates)
+        better = active & (trial.value > point.value)
+        turn = slope - whitened(trial.gradient)
+        curving = (move * turn).sum(1) > 1e-3 * move.norm(dim=1) * turn.norm(dim=1)
+        moves = _remember(moves, move, better & curving)
+        turns = _remember(turns, turn, better & curving)
+        point = Point(*(choose(better, new, old) for new, old in zip(trial, point, strict=True)))
+        slope = choose(better, slope - turn, slope)
+        # A short step that fails blames the posterior's update, not the parameters'.
+        damping = torch.where(~better & (reach < 0.2), damping / 2, damping)
+        damping = torch.where(better, (1.3 * damping).clamp(max=1), damping)
+        reach = torch.where(better, (3 * reach).clamp(max=1), reach / 4)
+        if count % PATIENCE == 0:
+            gain = point.value - checkpoint
+            active = active & ((gain > tolerance) | ((reach < 1) & (reach > 1e-3)))
+            checkpoint = point.value
+            if not active.any():
+                break
+    return point
+
+
+def _first_point(data: Tensors, parameters: Tensor, sites: Sites) -> Point:
+    full = parameters.new_ones(len(parameters))
+    if data.conjugate:
+        return visit(data, parameters, sites, full, 1)
+    still, moved = (visit(data, parameters, sites, 0.8 * full, updates) for updates in (0, 2))
+    better = moved.value > still.value.nan_to_num(-torch.inf)
+    return Point(*(choose(better, new, old) for new, old in zip(moved, still, strict=True)))
+
+
+def _whitening(data: Tensors, parameters: Tensor, posterior: Posterior) -> Tensor:
+    information = elbo.known_state_information(data, parameters, posterior)
+    factor = torch.linalg.cholesky_ex(information + data.prior_precision.diag_embed())[0]
+    return torch.linalg.solve_triangular(factor.mT, data.free.diag_embed(), upper=True)
+
+
+def choose(mask: Tensor, new: Tensor, old: Tensor) -> Tensor:
+    return torch.where(mask.view(-1, *[1] * (new.dim() - 1)), new, old)
+
+
+def _remember(history: Tensor, entry: Tensor, mask: Tensor) -> Tensor:
+    return choose(mask, torch.cat([history[:, 1:], entry[:, None]], 1), history)
+
+
+def _direction(slope: Tensor, moves: Tensor, turns: Tensor) -> Tensor:
+    """The L-BFGS step in compact form (Byrd, Nocedal and Schnabel 1994); empty rows do nothing."""
+    products = moves @ turns.mT
+    curvature = products.diagonal(dim1=1, dim2=2)
+    triangle = products.triu() + (curvature == 0).diag_embed()
+    first = torch.linalg.solve_triangular(triangle, moves @ slope[..., None], upper=True)
+    rest = slope[..., None] - turns.mT @ first
+    second = curvature[..., None] * first - turns @ rest
+    return (rest + moves.mT @ torch.linalg.solve_triangular(triangle.mT, second, upper=False))[
+        ..., 0
+    ]

@@ -1,0 +1,122 @@
+"""One fitted form of the model, and the steps that lead to it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from scevae_cli.data.series import Array
+from scevae_cli.models.structured import elbo, shrinkage
+from scevae_cli.models.structured.batching import Request, Steps
+from scevae_cli.models.structured.layout import FIRST_SCALE, Key, Layout, Scales, Values
+from scevae_cli.models.structured.optimise import Point
+from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
+
+START_VARIANCE = 0.3  # of a guessed confounder, so that no proxy starts out as exact
+
+
+def host(tensor: torch.Tensor) -> Array:
+    return tensor[0].cpu().numpy()
+
+
+@dataclass(frozen=True)
+class Solution:
+    layout: Layout
+    scales: Scales
+    point: Point
+
+    @cached_property
+    def data(self) -> elbo.Tensors:
+        return self.layout.tensors(self.scales)
+
+    @cached_property
+    def values(self) -> Values:
+        return self.layout.unpack(host(self.point.parameters))
+
+    def posterior(self) -> Posterior:
+        return smooth(self.point.sites, self.layout.width)
+
+    @cached_property
+    def confounder(self) -> tuple[Array, Array]:
+        """The posterior's mean (time, dim) and average covariance (dim, dim)."""
+        now = slice(self.layout.slot(0, 0), self.layout.slot(0, self.layout.form.dims))
+        mean, covariance, _ = self.posterior()
+        return host(mean[..., now]).copy(), host(covariance[..., now, now].mean(1))
+
+    @cached_property
+    def information(self) -> Array:
+        return host(
+            elbo.known_state_information(self.data, self.point.parameters, self.posterior())
+        )
+
+    @cached_property
+    def evidence(self) -> float:
+        """Laplace's approximation, relative to white noise so that a few more rows do not count."""
+        prior = host(self.data.prior_precision)
+        scaled = self.information / np.sqrt(prior[:, :, None] * prior[:, None, :])
+        occam = 0.5 * np.linalg.slogdet(scaled + np.eye(prior.shape[1]))[1].sum()
+        choices = sum(
+            shrinkage.log_chance(self.scales.get(key, FIRST_SCALE))
+            for key, place in self.layout.places.items()
+            if place.optional
+        )
+        white = {"continuous": 0.5 * (1 + elbo.LOG_TWO_PI), "binary": np.log(2), "latent": 0.0}
+        rows = sum(white[e.kind] * e.counted.sum() for e in self.layout.equations)
+        return float(np.nan_to_num(host(self.point.value) - occam + choices + rows, nan=-np.inf))
+
+    def pruned_scales(self) -> dict[Key, float]:
+        """Each optional term's best scale if the state were seen, which errs towards keeping it."""
+        layout, scales = self.layout, {}
+        covariance = np.linalg.inv(self.information + host(self.data.prior_precision.diag_embed()))
+        mean = host(self.point.parameters) + np.matvec(covariance, host(self.point.gradient))
+        for row in range(len(layout.equations)):
+            places = {k: p for k, p in layout.places.items() if p.optional and p.row == row}
+            chains = shrinkage.Chains(
+                mean[None, row],
+                covariance[None, row],
+                [(np.r_[place.columns], place.sizes) for place in places.values()],
+                np.array([[self.scales.get(key, FIRST_SCALE) for key in places]]),
+            )
+            chains.sweep()
+            chains.sweep()
+            scales.update(zip(places, chains.scales[0].tolist(), strict=True))
+        return scales
+
+
+def solve(
+    layout: Layout, scales: Scales, values: Values, sites: Sites, rounds: int
+) -> Steps[Solution]:
+    removed = {key for key, scale in scales.items() if scale == shrinkage.OFF}
+    parameters = layout.tensor(layout.pack({k: v for k, v in values.items() if k not in removed}))
+    tolerance = 0.03 * max(1, layout.end / 5000)
+    point = yield Request(layout.tensors(scales), parameters, sites, rounds, tolerance)
+    return Solution(layout, scales, point)
+
+
+def resolve(solution: Solution, scales: Scales, rounds: int) -> Steps[Solution]:
+    return solve(solution.layout, scales, solution.values, solution.point.sites, rounds)
+
+
+def start_from(layout: Layout, guess: Array) -> tuple[Values, Sites]:
+    """Regress everything on a (time, dim) guess at the confounder, whose surprises are white."""
+    mean = np.zeros((layout.end, layout.size))
+    for lag in range(layout.observed.window):
+        first = layout.slot(lag, 0)
+        mean[lag:, first : first + guess.shape[1]] = guess[: layout.end - lag]
+    covariance = layout.tensor(START_VARIANCE * np.eye(layout.size))[:, None]
+    posterior = Posterior(
+        layout.tensor(mean),
+        covariance.expand(1, layout.end, -1, -1),
+        layout.tensor(np.zeros(()))[0],
+    )
+    data, parameters = layout.tensors({}), layout.tensor(layout.prior_mean())
+    precision = elbo.known_state_information(data, parameters, posterior)
+    precision = precision + data.prior_precision.diag_embed()
+    for _ in range(2):
+        gradient = elbo.gradients(data, parameters, posterior).parameters
+        parameters[..., :-2] += torch.linalg.solve(precision, gradient)[..., :-2]
+    residual, variance = elbo.residuals(data, parameters, posterior)
+    noise = ((residual**2 + variance) * data.counted).sum(1) / data.counted.sum(1)
+    parameters[..., -2] = 0.5 * noise.clamp(min=0.01).log()
+    return layout.unpack(host(parameters)), elbo.gradients(data, parameters, posterior).sites

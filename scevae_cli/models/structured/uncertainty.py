@@ -1,0 +1,184 @@
+"""The posterior over parameters, with the confounder integrated out and the terms averaged over."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from scevae_cli.data.series import Array
+from scevae_cli.models import linear
+from scevae_cli.models.response import DRAWS
+from scevae_cli.models.structured import elbo, shrinkage
+from scevae_cli.models.structured.layout import Key, Values
+from scevae_cli.models.structured.smoother import Posterior, Sites
+from scevae_cli.models.structured.solution import Solution, host
+from scevae_cli.models.structured.terms import EFFECT
+
+CHAINS, BURN_IN, SWEEPS = 50, 3, 4
+FOLLOWING_STEPS = (1.0, 0.9, 0.9)  # of the posterior, after a nudge to a parameter
+VARIED_PROXIES = 8  # beyond the strongest, a proxy's parameters hardly bear on the effect
+EFFECT_TERMS = ("cause", "curve", "modifier", "own")
+
+
+@dataclass(frozen=True)
+class Approximation:
+    draws: Values  # (draw, coefficient) of each term of the effect; draw 0 is the mean
+    scales: dict[Key, float]  # each optional term's median scale
+    # The immediate effect's standard error, over what it would be if the confounder were seen.
+    inflation: float
+
+
+def acts_on_effect(key: Key) -> bool:
+    return key[0] == EFFECT and key[1].startswith(EFFECT_TERMS)
+
+
+def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
+    layout = solution.layout
+    keys = _varied_terms(solution)
+    flat = np.arange(np.prod(layout.shape)).reshape(layout.shape)
+    parts = [flat[layout.places[key].row, layout.places[key].columns] for key in keys]
+    index = np.concatenate(parts)
+    ends = np.cumsum([len(part) for part in parts])
+    at = {
+        key: np.arange(end - len(part), end)
+        for key, part, end in zip(keys, parts, ends, strict=True)
+    }
+
+    parameters, prior_mean, prior, gradient = (
+        host(tensor).ravel()[index]
+        for tensor in (
+            solution.point.parameters,
+            solution.data.prior_mean,
+            solution.data.prior_precision,
+            solution.point.gradient,
+        )
+    )
+    information = _information(solution, index)
+    shift = information @ parameters + gradient + prior * (parameters - prior_mean)
+    covariance = np.linalg.inv(information + np.diag(prior))
+    trust = 1 / _overdispersion(solution, index, information, covariance, at)
+    covariance = np.linalg.inv(trust * information + np.diag(prior))
+    mean = covariance @ (trust * shift + prior * prior_mean)
+
+    optional = [key for key in keys if layout.places[key].optional]
+    drawn = [key for key in keys if acts_on_effect(key)]
+    kept = np.unique(np.concatenate([at[key] for key in optional + drawn]))
+    at = {key: np.searchsorted(kept, at[key]) for key in optional + drawn}
+    chains = shrinkage.Chains(
+        np.tile(mean[kept], (CHAINS, 1)),
+        np.tile(covariance[np.ix_(kept, kept)], (CHAINS, 1, 1)),
+        [(at[key], layout.places[key].sizes) for key in optional],
+        np.tile([solution.scales[key] for key in optional], (CHAINS, 1)),
+    )
+    wanted = np.concatenate([at[key] for key in drawn])
+    freedom = max(layout.observed.freedom - 4, 3)
+    draws, scales = _sample(chains, wanted, freedom, rng)
+    split = np.cumsum([len(at[key]) for key in drawn])[:-1]
+    by_term = dict(zip(drawn, np.split(draws, split, axis=1), strict=True))
+    return Approximation(
+        by_term,
+        {**solution.scales, **dict(zip(optional, scales.tolist(), strict=True))},
+        float(by_term[EFFECT, "cause 0"].std() / _known_state_error(solution)),
+    )
+
+
+def _varied_terms(solution: Solution) -> list[Key]:
+    """Terms in use, and those dropped ones whose absence the effect may be sensitive to."""
+    layout = solution.layout
+    strongest = list(layout.observed.timings)[: max(VARIED_PROXIES, 2 * layout.form.dims)]
+    keys = []
+    for key, place in layout.places.items():
+        equation = layout.equations[place.row]
+        in_use = solution.scales.get(key) != shrinkage.OFF
+        doubtful = key[1].startswith(("own", "z ", "feedback")) and equation.kind != "latent"
+        if equation.proxy in (None, *strongest) and (in_use or doubtful or acts_on_effect(key)):
+            keys.append(key)
+    return keys
+
+
+def _information(solution: Solution, index: np.ndarray) -> Array:
+    """Minus the bound's Hessian, with the posterior following each parameter (linear response).
+
+    The decoder's own curvature would leave out that a shift of z can absorb a shift of the effect.
+    """
+    data, point, posterior = solution.data, solution.point, solution.posterior()
+    known = np.sqrt(np.einsum("eii->ei", solution.information).ravel()[index] + 1)
+    nudges = np.zeros((len(index) + 1, point.parameters.numel()))
+    nudges[np.arange(1, len(nudges)), index] = 1e-4 / known
+    together = max(elbo.chunks(data, 1)[0].stop // solution.layout.end, 1)
+    rows = []
+    for nudge in solution.layout.tensor(nudges)[0].split(together):
+        parameters = point.parameters + nudge.view(-1, *solution.layout.shape)
+        sites = Sites(*(part.expand(len(nudge), *part.shape[1:]) for part in point.sites))
+        following = Posterior(*(part.expand(len(nudge), *part.shape[1:]) for part in posterior))
+        for step in FOLLOWING_STEPS:
+            sites, following = elbo.update(
+                data, parameters, sites, following, step * point.damping.item()
+            )
+        gradient = elbo.gradients(data, parameters, following).parameters
+        rows.append((gradient + data.prior_precision * nudge.view_as(gradient)).flatten(1))
+    gradients = torch.cat(rows).cpu().numpy()[:, index]
+    scaled = np.nan_to_num((gradients[0] - gradients[1:]) / 1e-4 / known)
+    values, vectors = np.linalg.eigh((scaled + scaled.T) / 2)
+    return (vectors * values.clip(min=0)) @ vectors.T * np.outer(known, known)
+
+
+def _overdispersion(
+    solution: Solution,
+    index: np.ndarray,
+    information: Array,
+    covariance: Array,
+    at: dict[Key, np.ndarray],
+) -> float:
+    """The sandwich variance of the effect over the model's own, at least 1.
+
+    It covers memory and changes of variance that the model leaves in its residuals.
+    """
+    data, posterior = solution.data, solution.posterior()
+    summed = [at[key][0] for key in at if key[0] == EFFECT and key[1].startswith("cause")]
+    ratios = []
+    for direction in (covariance[at[EFFECT, "cause 0"][0]], covariance[summed].sum(axis=0)):
+        direction = direction / np.sqrt(direction @ information @ direction + 1e-12)
+        nudge = np.zeros(solution.point.parameters.numel())
+        nudge[index] = 1e-3 * direction
+        both = solution.layout.tensor(np.stack([nudge, -nudge]))[0].view(2, *solution.layout.shape)
+        densities = [
+            elbo.log_densities(
+                data.at(chunk),
+                solution.point.parameters + both,
+                *(part[:, chunk].expand(2, -1, *part.shape[2:]) for part in posterior[:2]),
+            )
+            for chunk in elbo.chunks(data, 2)
+        ]
+        raised, lowered = torch.cat(densities, 1).cpu().numpy()
+        scores = (raised - lowered)[:, None] / 2e-3
+        bandwidth = int(np.sqrt(len(scores)))
+        ratios.append(linear.long_run_covariance(scores - scores.mean(), bandwidth).item())
+    return max(1.0, *ratios)
+
+
+def _sample(
+    chains: shrinkage.Chains, wanted: np.ndarray, freedom: float, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """(1 + draw, wanted) by Gibbs sampling over the scales, and each term's median scale."""
+    means, draws, scales = [], [], []
+    for sweep in range(BURN_IN + SWEEPS):
+        chains.sweep(rng)
+        if sweep >= BURN_IN:
+            for mean, covariance in zip(chains.mean, chains.covariance, strict=True):
+                block = covariance[np.ix_(wanted, wanted)]
+                spread = linear.student_draws(block, freedom, DRAWS // (CHAINS * SWEEPS), rng)
+                draws.append(mean[wanted] + spread)
+            means.append(chains.mean[:, wanted].mean(axis=0))
+            scales.append(chains.scales.copy())
+    return (
+        np.vstack([np.mean(means, axis=0), rng.permutation(np.vstack(draws))]),
+        np.quantile(np.vstack(scales), 0.5, axis=0, method="lower"),
+    )
+
+
+def _known_state_error(solution: Solution) -> float:
+    place = solution.layout.places[EFFECT, "cause 0"]
+    prior = np.diag(host(solution.data.prior_precision)[place.row])
+    covariance = np.linalg.inv(solution.information[place.row] + prior)
+    return float(np.sqrt(covariance[place.columns, place.columns].item()))
