@@ -84,8 +84,9 @@ def main() -> None:
     arguments = parser.parse_args()
     device, steps = arguments.device, arguments.steps
     seeds = arguments.seeds or {"cpu": 16, "cuda": 20}[device]
-    timed = min(arguments.plain_seeds or seeds, seeds)
     workers = joblib.cpu_count() if device == "cpu" else 1
+    # A process's first seed pays for warming up, so the pace must come from a later one.
+    timed = min(max(arguments.plain_seeds or seeds, 2 * workers), seeds)
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

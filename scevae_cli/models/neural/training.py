@@ -1,7 +1,7 @@
 """Adam on a stack of independent fits, on a CPU or a GPU."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -46,6 +46,12 @@ class Adam:
             )
 
 
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for each GPU, as cuBLAS keeps a workspace for every stream that it has seen."""
+    return torch.cuda.Stream(device)
+
+
 class Trainer:
     """Minimises the sum of `losses(batch)`. On a GPU it replays the step as one CUDA graph."""
 
@@ -70,7 +76,7 @@ class Trainer:
         if self._replay:
             return self._replay(batch)
         # The first step runs as usual, on a side stream: it is the warm-up that a capture needs.
-        stream, graph, slot = torch.cuda.Stream(), torch.cuda.CUDAGraph(), batch.clone()
+        stream, graph, slot = _side_stream(batch.device), torch.cuda.CUDAGraph(), batch.clone()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             first_losses = self.step(slot)

@@ -102,9 +102,10 @@ def _backward(
 def _launch(kernel: Any, drive: Tensor, recurrent: Tensor, *tensors: Tensor) -> None:
     networks, sequences, steps, _ = drive.shape
     width = recurrent.shape[1]
+    warps = min((width // 32) ** 2, 8)  # a single warp, where the weights fit, needs no barriers
     with torch.cuda.device_of(drive):
         kernel[(networks * sequences,)](
-            drive, recurrent, *tensors, sequences, steps, width, num_warps=width // 8
+            drive, recurrent, *tensors, sequences, steps, width, num_warps=warps
         )
 
 
