@@ -1,17 +1,14 @@
 """From overrides to checked jobs. Nothing here writes a file, so a refusal leaves no trace."""
 
-import math
 import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
@@ -19,7 +16,6 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from hydra.version import setbase
@@ -29,9 +25,7 @@ from yaml import YAMLError
 
 from scevae_cli.errors import UserError, require
 from scevae_cli.runs.claims import Job
-from scevae_cli.settings import CONF, GROUPS, run_settings, unknown_setting
-
-MAX_JOBS = 100_000
+from scevae_cli.settings import CONF, run_settings, unknown_setting
 
 
 @dataclass(frozen=True)
@@ -118,109 +112,14 @@ def plan_run(
     config = loader.load_configuration(name, overrides, RunMode.RUN)
     config.hydra.mode = RunMode.RUN
     HydraConfig.instance().set_config(config)
-    return _plan(config, folder_of(config.hydra.run.dir), flags)
-
-
-@one_line_errors()
-def sweep_overrides(loader: ConfigLoader, master: DictConfig) -> list[Override]:
-    """The experiment's overrides and then the command line's, each key once."""
-    sweeper = master.hydra.sweeper
-    require(
-        sweeper._target_.endswith(".BasicSweeper"),
-        "a job returns no objective to optimise; use hydra/sweeper=basic",
-    )
-    lines = [f"{key}={value}" for key, value in (sweeper.params or {}).items()]
-    lines += OmegaConf.to_container(master.hydra.overrides.task)  # type: ignore[arg-type]
-    overrides = OverridesParser.create(loader).parse_overrides(lines)
-    return list({override.get_key_element(): override for override in overrides}.values())
-
-
-def count_jobs(overrides: Sequence[Override]) -> int:
-    counts = []
-    for override in filter(Override.is_sweep_override, overrides):
-        line = override.input_line
-        require(override.is_discrete_sweep(), f"{line} is continuous; list its values")
-        values = zip(range(MAX_JOBS + 1), override.sweep_iterator(), strict=False)
-        counts.append(sum(1 for _ in values))
-        require(counts[-1], f"{line} has no values, so there is nothing to run")
-    require(math.prod(counts) <= MAX_JOBS, f"the sweep has over {MAX_JOBS:,} jobs; split it")
-    return math.prod(counts)
-
-
-@one_line_errors()
-def plan_sweep(
-    loader: ConfigLoader, master: DictConfig, overrides: list[Override], flags: Sequence[str]
-) -> list[Planned]:
-    """Every job of the sweep. Afterwards `hydra.sweep.dir` in `master` is an absolute path."""
-    plans = []
-    for number, job_lines in enumerate(_combinations(loader, master, overrides)):
-        lines = [line for line in job_lines if line is not None]
-        config = loader.load_sweep_config(master, lines)
-        config.hydra.mode = RunMode.MULTIRUN
-        config.hydra.job.num, config.hydra.job.id = number, str(number)
-        HydraConfig.instance().set_config(config)
-        if number == 0:
-            folder = folder_of(config.hydra.sweep.dir)
-            OmegaConf.copy_cache(config, master)  # one ${now:...} for all jobs
-            master.hydra.sweep.dir = str(folder)
-        swept = {
-            override.key_or_group: _cell(line)
-            for override, line in zip(overrides, job_lines, strict=True)
-            if override.is_sweep_override()
-        }
-        subfolder = folder_of(folder / str(config.hydra.sweep.subdir))
-        plans.append(_plan(config, subfolder, flags, number=number, swept=swept))
-    folders = {plan.job.folder for plan in plans}
-    require(
-        len(folders) == len(plans) and all(folder in each.parents for each in folders),
-        "hydra.sweep.subdir must give each job its own folder inside hydra.sweep.dir",
-    )
-    return plans
-
-
-def _combinations(
-    loader: ConfigLoader, master: DictConfig, overrides: list[Override]
-) -> list[tuple[str | None, ...]]:
-    """Each job's line for each override, or None for a setting that only other options have.
-
-    So `model=paper,regression model.steps=10,20` is two jobs of one model and one of the other.
-    """
-    jobs: Any = BasicSweeper.split_arguments(overrides, max_batch_size=None)[0]
-    keys = [override.get_key_element() for override in overrides]
-
-    @cache
-    def config_with(*choices: str) -> DictConfig:
-        return loader.load_sweep_config(master, list(choices))
-
-    def has(job: list[str], group: str, name: str) -> bool:
-        choices = (line for key, line in zip(keys, job, strict=True) if key in GROUPS)
-        return name in config_with(*choices).get(group, {})
-
-    for place, key in enumerate(keys):
-        group, _, name = key.partition(".")
-        if name and group in GROUPS:
-            lacking = [job for job in jobs if not has(job, group, name)]
-            if len(lacking) < len(jobs):  # otherwise it stays, and is refused
-                for job in lacking:
-                    job[place] = None
-    return list(dict.fromkeys(map(tuple, jobs)))
+    return plan_job(config, folder_of(config.hydra.run.dir), flags)
 
 
 def folder_of(setting: Any) -> Path:
     return Path(os.path.abspath(os.path.expanduser(str(setting))))
 
 
-def _cell(line: str | None) -> Any:
-    """An override's value as it stands in the summary: a number where it is one, else text."""
-    if line is None:
-        return ""
-    value = OverridesParser.create().parse_override(line).value()
-    if isinstance(value, list):
-        return f"[{','.join(map(str, value))}]"
-    return value if isinstance(value, int | float) and math.isfinite(value) else str(value)
-
-
-def _plan(config: DictConfig, folder: Path, flags: Sequence[str], **place: Any) -> Planned:
+def plan_job(config: DictConfig, folder: Path, flags: Sequence[str], **place: Any) -> Planned:
     with flag_override(config.hydra, "readonly", False):
         config.hydra.runtime.output_dir = str(folder)
         config.hydra.job.chdir = False  # relative paths keep meaning what the user typed

@@ -10,7 +10,7 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from scevae_cli.cli import compose, launchers
+from scevae_cli.cli import compose, expand, launchers
 from scevae_cli.runs.atomic import remove_partial_files, write_text
 from scevae_cli.runs.claims import ERROR, Job, claim_run, claim_sweep, identity, record_failure
 from scevae_cli.runs.failure import Failure
@@ -19,11 +19,11 @@ from scevae_cli.runs.progress import Display
 
 def run_sweep(loader: ConfigLoader, master: DictConfig, flags: Sequence[str]) -> int:
     master.hydra.mode = RunMode.MULTIRUN
-    overrides = compose.sweep_overrides(loader, master)
+    overrides = expand.sweep_overrides(loader, master)
     callbacks = Callbacks(master)
     with ExitStack() as stack:
-        launch = launchers.prepare(loader, master, compose.count_jobs(overrides), stack)
-        plans = compose.plan_sweep(loader, master, overrides, flags)
+        launch = launchers.prepare(loader, master, expand.count_jobs(overrides), stack)
+        plans = expand.plan_sweep(loader, master, overrides, flags)
         folder, jobs = Path(master.hydra.sweep.dir), [plan.job for plan in plans]
         launchers.check_devices(master, jobs)
         claim_sweep(folder, jobs)

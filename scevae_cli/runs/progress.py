@@ -1,5 +1,6 @@
 """One progress display: a bar on a terminal, plain lines in a log."""
 
+import shutil
 import sys
 import time
 from typing import Self
@@ -15,7 +16,10 @@ class Display:
     def __init__(self, label: str) -> None:
         self._label = label
         self._started = self._last_line = time.monotonic()
+        screen = shutil.get_terminal_size()  # tqdm hides on a terminal that reports no size
         self._bar = tqdm(
+            ncols=screen.columns - 1,
+            nrows=screen.lines,
             desc=label,
             total=1.0,
             disable=not sys.stderr.isatty(),

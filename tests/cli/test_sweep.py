@@ -8,8 +8,9 @@ import pandas as pd
 import psutil
 import pytest
 import xarray as xr
+from omegaconf import OmegaConf
 
-from scevae_cli.cli import launchers
+from scevae_cli.cli import compose, expand, launchers
 from scevae_cli.errors import require
 from scevae_cli.models import regression
 from scevae_cli.runs import devices
@@ -191,10 +192,24 @@ def test_a_setting_applies_to_the_swept_options_that_have_it(scevae, tmp_path, g
     assert summary(tmp_path)["intervention.by"].fillna(0).tolist() == [0, 1, 2]
 
 
+def test_a_job_is_composed_as_hydra_would():
+    loader = compose.config_loader(None, None)
+    master = compose.outline(loader, "config", ["hydra.job.name=mine", "model=paper"])
+    composer = expand.Composer(loader, master)
+    for steps in (1, 2):
+        lines = [
+            f"model.steps={steps}", "model=paper", "dataset=file", 'dataset.proxies=["é",b]',
+            "++seed=3", "~horizon", "cache={enabled:false}",
+        ]  # fmt: skip
+        ours, hydras = composer.compose(lines), loader.load_sweep_config(master, lines)
+        assert OmegaConf.to_container(ours) == OmegaConf.to_container(hydras)
+
+
 def test_a_swept_option_brings_its_own_settings(scevae, tmp_path, gpu_calls):
     (tmp_path / "mine/experiment").mkdir(parents=True)
     (tmp_path / "mine/experiment/lags.yaml").write_text(
-        "# @package _global_\nhydra: {sweeper: {params: {model: regression, seed: '0,1'}}}"
+        "# @package _global_\nhydra: {sweeper: {params: "
+        "{model: regression, seed: '0,1', intervention: knockoff, intervention.max_components: 2}}}"
     )
     done = scevae(
         "run", "--config-dir", "mine", "experiment=lags", "model.cause_lags=1", "seed=3,4",
