@@ -179,7 +179,7 @@ def draw_training(ax: Axes, arrays: xr.Dataset) -> None:
         ax.plot(
             arrays["step"].values, arrays[name].values, color=colour, marker=marker, label=label
         )
-    ax.set(xlabel="Optimiser step", ylabel="RMSE Y (standard deviations)")
+    ax.set(xlim=(0, None), xlabel="Optimiser step", ylabel="RMSE Y (standard deviations)")
     legend_above(ax)
 
 

@@ -16,7 +16,7 @@ SCORES = (
 )
 # Key of a knockoff's quality, its name, and what a good knockoff shows.
 QUALITIES = (
-    ("correlation_with_cause", "Correlation with the cause", "near 0; at 1 it changes nothing"),
+    ("correlation_with_cause", "Correlation with the cause", "low; at 1 it changes nothing"),
     ("s_w", "Separation s_w", "near 1; at 0 it is a copy"),
     ("spread_ratio", "Standard deviation over the cause's", "near 1"),
     ("distribution_gap", "Kolmogorov-Smirnov distance from the cause", "near 0"),

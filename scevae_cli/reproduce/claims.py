@@ -125,7 +125,7 @@ def judge(claim: Claim, sweep: Sweep | None) -> tuple[str, str]:
         estimate, bounds = estimate_and_bounds(interval, "")
         sentences.append(f"{name[0].upper()}{name[1:]}: {estimate} ({bounds}), {reading}.")
     outcome = "reproduced" if all(held) else "partly reproduced" if any(held) else "not reproduced"
-    return outcome, " ".join([*sentences, *sweep.caveats()])
+    return outcome, " ".join(sentences)
 
 
 def claim_table(sweeps: Mapping[str, Sweep]) -> Table:
@@ -134,4 +134,9 @@ def claim_table(sweeps: Mapping[str, Sweep]) -> Table:
         "Each difference is positive if the paper is right, is averaged over the other settings, "
         "and has a 95% interval over seeds. It counts only if that interval lies above zero."
     )
-    return Table("The paper's claims", ["Claim", "Outcome", "Evidence"], rows, [note])
+    caveats = [
+        f"{name}: {caveat}"
+        for name in dict.fromkeys(claim.experiment for claim in CLAIMS)
+        for caveat in (sweeps[name].caveats() if name in sweeps else [])
+    ]
+    return Table("The paper's claims", ["Claim", "Outcome", "Evidence"], rows, [note, *caveats])

@@ -31,11 +31,8 @@ def reproduce(
     run_sweep: Callable[[list[str]], int],
 ) -> int:
     """Missing cloud data are an error only where table2 is asked for by name."""
-    if plan.QUICK_FLAG in names:
-        names = [name for name in names if name != plan.QUICK_FLAG]
-        overrides = [*plan.QUICK, *overrides]
     wanted = plan.requested(names)
-    taken = {each: plan.overrides_for(each, overrides) for each in plan.EXPERIMENTS}
+    taken = plan.overrides_by_experiment(overrides)
     needed = [each for each in plan.EXPERIMENTS if each in map(plan.EXPERIMENT_OF.get, wanted)]
     require(not out.is_file(), f"{out} is a file; give --out a folder")
     require(

@@ -15,7 +15,7 @@ from scevae_cli.settings import option
 
 CAPTIONS = {
     "fig3": "Figure 3. The outcome and SCEVAE's expectation of it (left), and the same for the "
-    "counterfactual under a knockoff (right): test period, nonlinear link.",
+    "counterfactual under a knockoff (right): the last 100 steps, nonlinear link.",
     "fig4": "Figure 4. The time-varying gain b of the proxy.",
     "fig5": "Figure 5. RMSE of Y on the training and test periods during training: nonlinear link, "
     "time-varying b.",

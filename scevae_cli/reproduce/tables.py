@@ -114,7 +114,8 @@ def table_2(sweep: Sweep) -> tuple[pd.DataFrame, Table]:
     genuine = checksums == {option_values("dataset", "modis")["sha256"]}
     source = "the published cloud and aerosol file"
     if not genuine:
-        source = f"another file than the published one (SHA-256 {', '.join(sorted(checksums))})"
+        starts = ", ".join(sorted(checksum[:12] for checksum in checksums))
+        source = f"another file than the published one (its SHA-256 begins {starts})"
     rows, cells = [], []
     for key, group in jobs.groupby(["method", "intervention.name", "dataset.proxy"], sort=False):
         row: dict[str, Any] = dict(zip(("method", "intervention", "proxy"), key, strict=True))
@@ -140,7 +141,7 @@ def table_2(sweep: Sweep) -> tuple[pd.DataFrame, Table]:
     notes = [
         "ATE is the absolute value of each seed's mean ITE; it and RMSE Y are in standard "
         "deviations of Y. A knockoff or Gaussian noise keeps the cause's mean, so the ATE is not "
-        f"an effect size. The total effect is, in {jobs['effect_unit'].iloc[0]}."
+        f"an effect size. The total effect is one, in {jobs['effect_unit'].iloc[0]}."
     ]
     if genuine:
         header.insert(5, "published")

@@ -1,0 +1,56 @@
+import re
+
+import pandas as pd
+import pytest
+
+from scevae_cli.report.sweep import sweep_page, sweep_table
+
+SWEPT = ["dataset.cause", "seed"]
+
+
+@pytest.fixture
+def summary():
+    return pd.DataFrame(
+        {
+            "job": range(6),
+            "status": ["done", "done", "done", "done", "failed", "unfinished"],
+            "error": ["", "", "", "", "no <column>", ""],
+            "dataset.cause": ["rain"] * 3 + [r"<b>$\nope$"] * 3,
+            "seed": [0, 1, 2] * 2,
+            "effect_total": [1, 2, 6, 5, None, None],
+            "effect_total_lower": [0, 1, 2, None, None, None],
+            "effect_total_upper": [3, 4, 8, None, None, None],
+            "rmse_y": [0.1, 0.2, 0.3, 0.5, None, None],
+            "rmse_ite": None,
+            "verdict": ["identified", "weak", "identified", "not_identified", None, None],
+        }
+    )
+
+
+def test_table_has_mean_and_standard_error_over_the_finished_seeds(summary):
+    table = sweep_table(summary, SWEPT)
+    rows = [re.split(r"\s{3,}", line.strip()) for line in table.splitlines()]
+    assert ["rain", "3", "3.0 ± 1.5", "1.0 to 5.0", "2 identified, 1 weak"] in rows  # sqrt(7 / 3)
+    assert [r"<b>$\nope$", "1 of 3", "5.00", "unbounded", "1 not identified"] in rows
+    assert ["rain", "0.200 ± 0.058"] in rows
+    assert "RMSE ITE" not in table
+    assert table.endswith("4 of 6 jobs done, 1 failed, 1 unfinished.")
+
+
+def test_page_plots_each_setting_and_lists_the_failures_as_text(summary):
+    page = sweep_page(summary, SWEPT)
+    assert page.count("<img") == 1
+    assert "no &lt;column&gt;" in page
+    assert "<b>" not in page
+
+
+def test_sweep_in_which_nothing_finished_still_has_a_report(summary):
+    nothing = summary.loc[4:, ["job", "status", "error", *SWEPT]]
+    assert sweep_table(nothing, SWEPT) == "0 of 2 jobs done, 1 failed, 1 unfinished."
+    assert "0 of 2 jobs done" in sweep_page(nothing, SWEPT)
+
+
+@pytest.mark.parametrize("swept", [[], ["seed"]])
+def test_sweep_over_no_setting_is_one_row(summary, swept):
+    assert "3.0 ± 1.5" in sweep_table(summary[:3], swept)
+    assert sweep_page(summary[:3], swept).count("<img") == len(swept)
