@@ -29,6 +29,7 @@ _UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second
 class Axis:
     times: Times  # one for each step
     step: Step
+    off_step: int  # how many of the file's times were moved to the nearest step
     weekdays_only: bool = False
 
     @property
@@ -101,7 +102,7 @@ def regular(times: Times, settings: Settings) -> tuple[Axis, np.ndarray]:
         into_month = times.ticks[0] - month_starts(times.months[:1], times.calendar)
         ticks = month_starts(ticks, times.calendar) + np.minimum(into_month, 27 * DAY)
     ticks[positions] = times.ticks
-    return _without_weekends(Axis(times.at(ticks), step), positions)
+    return _without_weekends(Axis(times.at(ticks), step, int(uneven.sum())), positions)
 
 
 def _without_weekends(axis: Axis, positions: np.ndarray) -> tuple[Axis, np.ndarray]:
@@ -113,7 +114,7 @@ def _without_weekends(axis: Axis, positions: np.ndarray) -> tuple[Axis, np.ndarr
     if len(present) not in (5, 6):
         return axis, positions
     kept = np.isin(weekday, present)
-    business = Axis(axis.times.at(axis.times.ticks[kept]), axis.step, weekdays_only=True)
+    business = replace(axis, times=axis.times.at(axis.times.ticks[kept]), weekdays_only=True)
     return business, (np.cumsum(kept) - 1)[positions]
 
 
@@ -182,7 +183,9 @@ def _phase(times: Times, step: Step) -> float:
 
 def _shift(ours: Times, theirs: Times, step: Step, rule: str) -> float:
     """What moves their stamps onto ours."""
-    if not ours.calendar or not (step.monthly or DAY % step.size == 0 or step.size == WEEK):
+    if not ours.calendar:  # the year 1950 goes with 1950.5
+        return float(np.median(ours.ticks % 1) - np.median(theirs.ticks % 1)) * (step.size == 1)
+    if not (step.monthly or DAY % step.size == 0 or step.size == WEEK):
         return 0
     shift = _phase(ours, step) - _phase(theirs, step)
     if abs(shift) <= step.size / 2:

@@ -11,7 +11,7 @@ import pandas as pd
 from scevae_cli.data import date_text
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import bare, listing, named_like, quote
-from scevae_cli.data.series import Array
+from scevae_cli.data.series import MIN_STEPS, Array
 from scevae_cli.data.times import DAY, EPOCH, GREGORIAN, HOUR, SECOND, Times, month_starts
 from scevae_cli.data.values import Column, as_text, is_number, numbers
 from scevae_cli.errors import UserError, require
@@ -37,8 +37,9 @@ _NO_TIME = "gives no time; fill it in or delete that row"
 
 def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
     """The columns that hold the time, or none for row order."""
-    names = [name for name in frame.columns[~frame.columns.duplicated(keep=False)]]
-    dated = [name for name in names if _holds_dates(frame[name])]
+    frame = frame.loc[:, ~frame.columns.duplicated()]
+    names = list(frame.columns)
+    dated = [name for name in names if holds_dates(frame[name])]
     parts = {part: named_like(pattern, names)[:1] for part, pattern in PARTS.items()}
     clocks = [name for name in names if date_text.looks_like_clock(frame[name])]
     clock = clocks[:1] or (parts["hour"] and parts["hour"] + parts["minute"])
@@ -58,31 +59,35 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
         len(dated) <= 1,
         f"{file} has several date columns ({listing(map(quote, dated))}); name one in dataset.time",
     )
-    if dated:
-        cells = frame[dated[0]]
-        has_clock = as_text(cells.head(200)).str.contains(r"[1-9]\d?:\d\d").any()
-        return dated + (clock if cells.duplicated().any() and not has_clock else [])
-    if parts["year"] and within_year:
-        return parts["year"] + within_year + clock
+    found = dated or (parts["year"] + within_year if parts["year"] and within_year else [])
+    if found:
+        has_clock = as_text(frame[found[0]].head(200)).str.contains(r"[1-9]\d?:\d\d").any()
+        # A column such as `min` is taken for time only while the rows need telling apart.
+        for name in [] if has_clock else clock:
+            found = found + [name] * bool(frame.duplicated(found).any())
+        return found
+    if parts["year"] and frame[parts["year"][0]].is_unique:
+        return parts["year"]
     counters = [name for name in named_like(_COUNTER_NAME, names) if name not in variables]
-    counters = [name for name in counters if _counts_steps(frame[name])]
-    return counters[:1] or parts["year"]
+    return [name for name in counters if _counts_steps(frame[name])][:1] or parts["year"]
 
 
-def _holds_dates(cells: pd.Series) -> bool:
+def holds_dates(cells: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(cells):
         return False
     return pd.api.types.is_datetime64_any_dtype(cells) or date_text.looks_like_dates(cells)
 
 
 def _counts_steps(cells: pd.Series) -> bool:
-    """Whether a column's values, as they first appear, only rise or only fall."""
+    """Whether a column numbers the steps, unlike a temperature T or the day of the month."""
     values = pd.to_numeric(as_text(cells).str.replace(",", "."), errors="coerce").dropna()
     distinct = values.drop_duplicates()
     in_order = distinct.is_monotonic_increasing or distinct.is_monotonic_decreasing
-    whole = len(distinct) == len(values) and (values % 1 == 0).all()
-    # A month or a weekday starts over, and has too few values to be the time.
-    return len(distinct) > min(len(cells) / 2, 60) and (in_order or whole)
+    shuffled = values.is_unique and (values % 1 == 0).all()
+    # A day or a week starts over within 60 values, unless it counts through the record.
+    cyclic = any(named_like(pattern, [str(cells.name)]) for pattern in PARTS.values())
+    enough = len(distinct) > min(len(cells) / 2, 60 if cyclic else MIN_STEPS - 1)
+    return enough and (in_order or shuffled or bare(str(cells.name)) == "time")
 
 
 def read(columns: Sequence[Column], settings: Settings) -> Times:
@@ -187,7 +192,7 @@ def _roles(columns: Sequence[Column]) -> dict[str, Column]:
         named = [p for p in PARTS if p not in roles and named_like(PARTS[p], [column.name])]
         if date_text.looks_like_clock(column.cells):
             role = "hour"
-        elif _holds_dates(column.cells) or named_like(_DATE_NAME, [column.name]):
+        elif holds_dates(column.cells) or named_like(_DATE_NAME, [column.name]):
             role = "date"
         else:
             role = named[0] if named else _NEXT_PART.get(previous, "") if previous else "year"
@@ -246,6 +251,8 @@ def _days(roles: dict[str, Column], settings: Settings) -> Times:
         return _whole(roles[role], settings, 1, high, role) if role in roles else absent
 
     years = _whole(roles["year"], settings, 0, 9999, "year")
+    if years.max() < 100:
+        years = date_text.with_century(years)
     new_year = month_starts(12 * years, GREGORIAN)
     if "doy" in roles or ("day" in roles and "month" not in roles):
         days = part("doy" if "doy" in roles else "day", 367)  # midnight may close the year

@@ -57,15 +57,12 @@ def _read_day(text: str, order: str) -> tuple[int, int, int]:
     return int(year) - 1000 * short, month_number(roles["m"]), int(day)
 
 
-def _with_century(years: np.ndarray) -> np.ndarray:
+def with_century(years: np.ndarray) -> np.ndarray:
     """Two-digit years as the shortest run of years that does not begin in the future."""
-    short = years < -1
-    if not short.any():
-        return years
-    seen = np.unique(years[short] + 1000)
+    seen = np.unique(years)
     first = seen[np.argmax(np.diff(seen, prepend=seen[-1] - 100))]
     start = 2000 + first if 2000 + first <= date.today().year else 1900 + first
-    return np.where(short, start + (years + 1000 - first) % 100, years)
+    return start + (years - first) % 100
 
 
 def from_parts(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> tuple[Times, Mask]:
@@ -103,8 +100,8 @@ def mostly(cells: pd.Series, test: Callable[[str], object]) -> bool:
 
 
 def _is_date(text: str) -> bool:
-    day = match["day"] if (match := re.match(_STAMP, text)) else ""
-    return not is_number(text) and any(1 <= _read_day(day, order)[1] <= 12 for order in _ORDERS)
+    day = match["day"] if not is_number(text) and (match := re.match(_STAMP, text)) else ""
+    return bool(day) and any(1 <= _read_day(day, order)[1] <= 12 for order in _ORDERS)
 
 
 def looks_like_dates(cells: pd.Series) -> bool:
@@ -150,7 +147,9 @@ def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
     readings = {}
     for candidate in [order] if order else _ORDERS:
         years, months, days = np.array([_read_day(day, candidate) for day in spelt]).T
-        readings[candidate] = from_parts(_with_century(years), months, days)
+        if (short := years < -1).any():
+            years[short] = with_century(years[short] + 1000)
+        readings[candidate] = from_parts(years, months, days)
     whole = {key: times for key, (times, valid) in readings.items() if valid.all()}
     if not whole:
         best = max((valid for _, valid in readings.values()), key=np.sum)

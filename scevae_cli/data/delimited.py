@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -20,7 +21,7 @@ from scevae_cli.errors import UserError, require
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_HEAD = 500  # the header must be among this many rows
+_HEAD = 1000  # the header must be among this many rows
 _CHUNK = 50_000
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|avg)\b.*", re.IGNORECASE)
 
@@ -49,11 +50,10 @@ def read_text(path: Path, wanted: Sequence[str], settings: Settings) -> Sheet:
         return _split(lines, separator, path.name)
 
     def merit(separator: str) -> tuple[bool, int]:
-        try:
-            head = [cells for _, cells in islice(rows(separator), _HEAD)]
-        except UserError:
-            return False, 0
-        widths = Counter(len(cells) > 1 for cells in head[len(head) // 2 :])
+        head: list[list[str]] = []
+        with suppress(UserError):  # it is reported if this separator is chosen
+            head.extend(cells for _, cells in islice(rows(separator), _HEAD))
+        widths = Counter(len(cells) > 1 for cells in _body_sample(head))
         return widths[True] > widths[False], max((_hits(row, wanted) for row in head), default=0)
 
     separator = max(_SEPARATORS, key=merit)
@@ -81,8 +81,8 @@ def read_excel(path: Path, wanted: Sequence[str], settings: Settings) -> Sheet:
         sheets = [str(name) for name in book.sheet_names]
 
         def rows(sheet: str, most: int | None = None) -> list[Row]:
-            cells = book.parse(sheet, header=None, dtype=str, na_filter=False, nrows=most)
-            return list(enumerate(cells.to_numpy().tolist(), 1))
+            cells = pd.read_excel(book, sheet, header=None, dtype=str, na_filter=False, nrows=most)
+            return list(enumerate(cells.fillna("#N/A").to_numpy().tolist(), 1))
 
         if settings.sheet is None:
             hits = [
@@ -121,23 +121,29 @@ def _is_word(cell: str) -> bool:
     return text not in MISSING_NUMBERS and not re.fullmatch(r"[\d\W]*\d([\d\Wtez]*)", text)
 
 
-def _find_header(head: list[Row], wanted: Sequence[str]) -> int:
-    """The row with most of the wanted names, and then with most words."""
-    width = Counter(len(cells) for _, cells in head[len(head) // 2 :]).most_common(1)[0][0]
+def _body_sample(head: list[list[str]]) -> list[list[str]]:
+    """Rows that lie below any title."""
+    return head[len(head) // 2 :][-50:]
 
-    def merit(index: int) -> tuple[int, bool, int]:
-        cells = head[index][1]
+
+def _find_header(head: list[list[str]], wanted: Sequence[str]) -> int:
+    """The row with most of the wanted names, then with a table below it, then with most words."""
+    width = Counter(map(len, _body_sample(head))).most_common(1)[0][0]
+
+    def merit(index: int) -> tuple[int, bool, bool, int]:
+        cells = head[index]
         words = len(set(filter(_is_word, cells)))
-        return _hits(cells, wanted), abs(len(cells) - width) <= 1, words
+        return _hits(cells, wanted), index + 20 < len(head), abs(len(cells) - width) <= 1, words
 
     merits = [merit(index) for index in range(len(head))]
-    tied = [head[index][1] for index, value in enumerate(merits) if value == max(merits)]
-    # Details of the export come before the header; a header that is repeated counts from its first.
-    return [cells for _, cells in head].index(tied[-1] if max(merits)[0] else tied[0])
+    best = max(merits)
+    tied = [cells for cells, value in zip(head, merits, strict=True) if value == best]
+    # Details of the export come before the header; a repeated header counts from its first.
+    return head.index(tied[-1] if best[0] else tied[0])
 
 
 def _is_units(cells: list[str], below: list[Row]) -> bool:
-    """Words above the columns of numbers, and no number but the unit 1."""
+    """Words or dashes above the columns of numbers, and no number but the unit 1."""
     above_numbers = [
         cell.strip()
         for index, cell in enumerate(cells)
@@ -145,7 +151,8 @@ def _is_units(cells: list[str], below: list[Row]) -> bool:
     ]
     dated = any(re.match(r"\d+[-/.]\w+[-/.]\d+", cell.strip()) for cell in cells)
     numeric = any(is_number(cell) and cell != "1" for cell in above_numbers)
-    return any(map(_is_word, above_numbers)) and not dated and not numeric
+    stated = any(_is_word(cell) or cell.strip("[]()").startswith("-") for cell in above_numbers)
+    return stated and not dated and not numeric
 
 
 def _tabulate(
@@ -153,7 +160,7 @@ def _tabulate(
 ) -> Sheet:
     head = list(islice(rows, _HEAD))
     require(head, f"{file} is empty; check dataset.path")
-    start = _find_header(head, wanted)
+    start = _find_header([cells for _, cells in head], wanted)
     (number, header), body = head[start], head[start + 1 :]
     names = _header_cells(header)
     if separator == " " and header[0] == "#":

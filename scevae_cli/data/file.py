@@ -7,7 +7,8 @@
 The readers are imported on use, so that a mistake in the settings is reported at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -23,23 +24,24 @@ if TYPE_CHECKING:
 __all__ = ["Settings", "from_memory", "load", "open_grid"]
 
 
-def _open(settings: Settings, columns: Sequence[str]) -> "tuple[Reading, str]":
+@contextmanager
+def _open(settings: Settings, columns: Sequence[str]) -> "Iterator[tuple[Reading, str]]":
     from scevae_cli.data import formats
     from scevae_cli.data.reading import Reading
 
     files = formats.paths(settings)
-    sources = formats.open_files(files, settings, columns)
-    return Reading(sources, settings, columns), formats.checksum(files)
+    with formats.open_files(files, settings, columns) as sources:
+        yield Reading(sources, settings, columns), formats.checksum(files)
 
 
 def load(settings: Settings, seed: int, columns: Sequence[str] = ()) -> Loaded:
-    reading, checksum = _open(settings, columns)
-    return reading.loaded(checksum)
+    with _open(settings, columns) as (reading, checksum):
+        return reading.loaded(checksum)
 
 
 def open_grid(settings: Settings, seed: int) -> "Grid":
-    reading, checksum = _open(settings, ())
-    return reading.grid(checksum)
+    with _open(settings, ()) as (reading, checksum):
+        return reading.grid(checksum)
 
 
 def from_memory(

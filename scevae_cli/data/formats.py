@@ -5,7 +5,7 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ from scevae_cli.errors import UserError, require
 
 MAX_MEGABYTES = {"text": 500, "Excel": 50, "Parquet": 500, "netCDF": 50_000}
 MAX_PARQUET_VALUES = 200_000_000
+_UNREAD = (".xls", ".ods", ".gz", ".bz2", ".xz", ".zip", ".json", ".grib", ".grb", ".mat")
 _SUFFIXES = {".xlsx": "Excel", ".xlsm": "Excel", ".parquet": "Parquet", ".pq": "Parquet"}
 _SUFFIXES |= dict.fromkeys((".nc", ".nc3", ".nc4", ".cdf", ".netcdf"), "netCDF")
 
@@ -48,8 +49,9 @@ def paths(settings: Settings) -> list[Path]:
     found = list(dict.fromkeys(map(existing_file, names)))
     for path in found:
         require(
-            path.suffix.lower() not in (".xls", ".ods"),
-            f"{path.name} is in a spreadsheet format that is not read; save it as .xlsx or CSV",
+            path.suffix.lower() not in _UNREAD,
+            f"{path.name} is in a format that is not read; unpack it, or save it as CSV, "
+            ".xlsx, .parquet or .nc",
         )
         check_size(path)
     return found
@@ -98,28 +100,32 @@ def readable(path: Path) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        reason = str(error).splitlines()[0][:200]
+    except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as error:
+        reason = " ".join(str(error).split())[:200]
         raise UserError(
             f"cannot read {path.name} as {_kind(path)} ({reason}); "
             "check that it is complete and that its extension is right"
         ) from error
 
 
-def open_files(files: Sequence[Path], settings: Settings, columns: Sequence[str]) -> list[Source]:
+@contextmanager
+def open_files(
+    files: Sequence[Path], settings: Settings, columns: Sequence[str]
+) -> Iterator[list[Source]]:
+    """The sources. xarray opens a netCDF file again if a grid reads from it later."""
     names = [path.name for path in files]
     labels = [path.name if names.count(path.name) == 1 else str(path) for path in files]
-    return [_open(*pair, settings, columns) for pair in zip(files, labels, strict=True)]
+    with ExitStack() as stack:
+        yield [_open(*pair, settings, columns, stack) for pair in zip(files, labels, strict=True)]
 
 
-def _open(path: Path, label: str, settings: Settings, columns: Sequence[str]) -> Source:
+def _open(
+    path: Path, label: str, settings: Settings, columns: Sequence[str], stack: ExitStack
+) -> Source:
     kind, wanted = _kind(path), _wanted(settings, columns)
     with readable(path):
         if kind == "netCDF":
-            dataset = xr.open_dataset(
-                path, engine="netcdf4", decode_times=False, decode_timedelta=False, cache=False
-            )
-            return Cube(dataset, label, settings)
+            return Cube(stack.enter_context(_open_netcdf(path)), label, settings)
         if kind == "Parquet":
             size = pyarrow.parquet.read_metadata(path)
             require(
@@ -132,6 +138,21 @@ def _open(path: Path, label: str, settings: Settings, columns: Sequence[str]) ->
             read = delimited.read_excel if kind == "Excel" else delimited.read_text
             sheet = read(path, [*wanted, *(settings.time or [])], settings)
     return Table(sheet, label, wanted, settings)
+
+
+def _open_netcdf(path: Path) -> xr.Dataset:
+    dataset = xr.open_dataset(
+        path, engine="netcdf4", decode_times=False, decode_timedelta=False, cache=False
+    )
+    with path.open("rb") as stream:
+        classic = stream.read(3) == b"CDF"
+    # The netCDF library reads zeros, and says nothing, past the end of a classic file.
+    sizes = (v.size * np.dtype(v.encoding["dtype"]).itemsize for v in dataset.variables.values())
+    require(
+        not classic or sum(sizes) <= path.stat().st_size,
+        f"{path.name} is shorter than its header says; copy or download it again",
+    )
+    return dataset
 
 
 def open_memory(data: object, settings: Settings, columns: Sequence[str]) -> Source:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import xarray as xr
@@ -212,16 +211,19 @@ class _Blocks:
             extents.append(min(size, room))
             room = max(room // size, 1)
         self.extents = extents[::-1]
-        self._block = lru_cache(maxsize=1)(self._read_block)
+        self._last_block: dict[tuple[int, ...], Array] = {}
 
     def _read(self, *slices: slice) -> Array:
-        part = self.stored.isel(dict(zip(self.dims, slices, strict=True))).load()
-        data = _valid(part.transpose(*self.dims).values.astype(float), self.stored)
+        part = self.stored.isel(dict(zip(self.dims, slices, strict=True)))
+        data = netcdf_time.load(part).transpose(part.get_axis_num(self.dims))
+        data = _valid(data.astype(float), self.stored)
         return values.without_codes(data, self.settings, self.found)
 
-    def _read_block(self, block: tuple[int, ...]) -> Array:
-        spans = (slice(b * n, (b + 1) * n) for b, n in zip(block, self.extents, strict=True))
-        return self._read(slice(None), *spans)
+    def _block(self, block: tuple[int, ...]) -> Array:
+        if block not in self._last_block:
+            spans = (slice(b * n, (b + 1) * n) for b, n in zip(block, self.extents, strict=True))
+            self._last_block = {block: self._read(slice(None), *spans)}
+        return self._last_block[block]
 
     def cell(self, index: int) -> Array:
         block, within = np.divmod(np.unravel_index(index, self.space.shape), self.extents)

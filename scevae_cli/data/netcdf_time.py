@@ -21,15 +21,22 @@ _REFORM = (1582, 10, 15)
 
 def holds_time(variable: xr.DataArray) -> bool:
     attrs = variable.attrs
-    dates = variable.dtype.kind == "M" or (
-        variable.dtype == object and isinstance(variable.values.flat[0], cftime.datetime)
-    )
     marked = attrs.get("axis") == "T" or attrs.get("standard_name") == "time"
-    return dates or marked or bool(_UNITS.match(str(attrs.get("units"))))
+    if marked or _UNITS.match(str(attrs.get("units"))):
+        return True
+    return variable.dtype.kind in "MOSU" and date_columns.holds_dates(as_column(variable, "").cells)
+
+
+def load(variable: xr.Variable | xr.DataArray) -> np.ndarray:
+    try:
+        return variable.values
+    except (OSError, RuntimeError) as error:
+        file = variable.encoding.get("source", "the file")
+        raise UserError(f"cannot read {file} ({error}); check that it is complete") from error
 
 
 def as_column(variable: xr.DataArray, file: str) -> Column:
-    data = variable.values
+    data = load(variable).ravel()
     cells = pd.Series(
         data, np.arange(1, len(data) + 1), dtype=object if data.dtype == "O" else None
     )
@@ -44,11 +51,12 @@ def read(dataset: xr.Dataset, name: str, file: str, settings: Settings) -> Times
 
     def decode(variable: xr.DataArray) -> Times:
         column = replace(as_column(variable, file), name=name)
-        units = _UNITS.match(str(coordinate.attrs.get("units")))
+        attrs = coordinate.attrs | variable.attrs  # bounds inherit what they do not state
+        units = _UNITS.match(str(attrs.get("units")))
         if not units or variable.dtype.kind not in "iuf":
             return date_columns.read([column], settings)
         column.require(np.isfinite(variable.values), "gives no time; correct the file")
-        calendar = str(coordinate.attrs.get("calendar", "standard")).lower()
+        calendar = str(attrs.get("calendar", "standard")).lower()
         try:
             return _decode(variable.values, units[1].lower(), units[2], calendar)
         except (ValueError, OverflowError, TypeError) as error:

@@ -165,6 +165,8 @@ class Reading:
             f"{times.label(-1)} ({times.source}{calendar})"
             + (f"; absent steps are gaps ({absent:,})." if absent else ".")
         )
+        if axis.off_step:
+            self.notes.append(f"Uneven spacings, rounded to whole steps: {axis.off_step:,}.")
 
     def _placed(self, field: Field, values: Array) -> Measured:
         positions = self._positions[field.times]

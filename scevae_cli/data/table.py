@@ -12,7 +12,7 @@ from scevae_cli.data import date_columns, values
 from scevae_cli.data.delimited import Sheet
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import count, listing, matches, named_like, nearest, quote, split_units
-from scevae_cli.data.series import Array, Variable
+from scevae_cli.data.series import MIN_STEPS, Array, Variable
 from scevae_cli.data.source import ROW_ORDER, Field
 from scevae_cli.data.space import LATITUDE, LONGITUDE, Coordinate, Space
 from scevae_cli.data.times import Rows, Times, group_rows
@@ -24,12 +24,14 @@ _STATION = r"(station|site)([_ ]?(id|name|code))?"
 def from_frame(frame: pd.DataFrame) -> Sheet:
     """A DataFrame with its index as columns, where that says more than the row's position."""
     index = frame.index
-    if any(index.names) or not pd.api.types.is_integer_dtype(index):
-        taken = set(frame.columns)
-        labels = index.to_frame(index=False, allow_duplicates=True)
-        labels.columns = [name or "index" for name in index.names]
-        labels = labels.loc[:, [name not in taken for name in labels.columns]]
-        frame = pd.concat([labels, frame.reset_index(drop=True)], axis=1)
+    # Row numbers that skip some, as after `dropna`, show where the gaps are.
+    skips = index.is_monotonic_increasing and index.is_unique
+    skips = skips and not index.equals(pd.RangeIndex(len(index)))
+    if any(index.names) or skips or not pd.api.types.is_integer_dtype(index):
+        frame = frame.copy(deep=False)
+        for level, name in enumerate(index.names):
+            if (name or "index") not in frame.columns:
+                frame[name or "index"] = index.get_level_values(level)
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     return Sheet(frame.set_axis(np.arange(1, len(frame) + 1)))
 
@@ -95,8 +97,15 @@ class Table:
         else:
             times = Times(np.arange(float(len(self.frame))), source=f"{ROW_ORDER} of {self.file}")
         space, cells = None, np.zeros(len(times), np.int64)
-        if self.settings.region or not pd.Index(times.ticks).is_unique:
+        unsure = not self._time_names and self.settings.time is None
+        if self.settings.region or unsure or not pd.Index(times.ticks).is_unique:
             space, cells = self._places()
+        if unsure:
+            require(
+                not 1 < len(np.unique(cells)) <= len(cells) / MIN_STEPS,
+                f"{self.file} has rows for several places, but no column that reads as time; "
+                "name it in dataset.time, or set 'dataset.time=[]' if the rows are one series",
+            )
         rows = group_rows(times, self.frame.index.to_numpy(), cells, self.settings)
         self.notes += rows.notes
         return rows, space, cells

@@ -21,8 +21,8 @@ MISSING_NUMBERS = MISSING_LABELS | {
     *("\u2014", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 }
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 8) for part in range(4)]
-_CODES = np.array([*_NINES, 1e20, 32767, 32768], dtype=np.float32)
-_FILL = 1e30  # netCDF's default fill and the like lie beyond this
+_FILLS = [32767, 32768, 9.99e8, 1e20, 9.999e20, 1e30, 9.99e33, 1e34, 1e35, 1e36, 9.96921e36, 1e37]
+_CODES = np.array([*_NINES, *_FILLS, np.finfo(np.float32).max], dtype=np.float32)
 _NUMBER = r"[+-]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)({mark}\d*)?|{mark}\d+)([eEdD][+-]?\d+)?"
 STYLES = {
     "point": _NUMBER.format(mark=r"\.", group="[, '\u00a0\u202f\u2019]"),
@@ -91,13 +91,13 @@ def numbers(column: Column, settings: Settings) -> Array:
     style = settings.decimal or _decimal_style(column, text, fits)
     if not fits[style].all():
         position = int(np.argmin(fits[style]))
-        remedy = (
-            f"with a decimal {style}; correct it, or set dataset.decimal"
+        problem = (
+            f"is not a number with a decimal {style}; correct it, or set dataset.decimal"
             if is_number(text.iloc[position])
-            else "; correct it, or list it in dataset.missing if it marks a missing value "
-            "(or the column in dataset.categorical if it holds categories)"
+            else "is not a number; correct it, or list it in dataset.missing if it marks a "
+            "missing value (or the column in dataset.categorical if it holds categories)"
         )
-        raise UserError(f"{column.at(position)} is not a number {remedy}".replace(" ;", ";", 1))
+        raise UserError(f"{column.at(position)} {problem}")
     mark = "." if style == "point" else ","
     text = text.str.replace(rf"[^0-9eEdD+{mark}-]", "", regex=True).str.replace(mark, ".")
     text = text.str.replace("[dD]", "e", regex=True)
@@ -128,6 +128,8 @@ def read(column: Column, variable: Variable, settings: Settings) -> tuple[Array,
         raise UserError(f"{column.at(0)} is a date; a variable needs numbers or categories")
     if pd.api.types.is_numeric_dtype(cells):
         return numbers(column, settings), variable
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        variable = replace(variable, kind="categorical")
     text = as_text(cells)
     seen = text[~is_missing(text, MISSING_NUMBERS, settings)]
     numeric = np.logical_or(*fitting_styles(seen.str.replace("\u2212", "-")).values())
@@ -141,7 +143,9 @@ def read(column: Column, variable: Variable, settings: Settings) -> tuple[Array,
             f"{len(labels):,} different texts, past the limit of {MAX_LEVELS} categories; "
             "leave plain numbers in it, or group its categories"
         )
-    spelt = [unicodedata.normalize("NFC", label) for label in labels]
+    spelt = [
+        " ".join(unicodedata.normalize("NFC", label).replace("\0", "").split()) for label in labels
+    ]
     levels = tuple(sorted(set(spelt), key=lambda level: (level.casefold(), level)))
     recoded = np.array([*map(levels.index, spelt), np.nan])[codes]
     return recoded, with_levels(variable, levels)
@@ -167,7 +171,7 @@ def without_codes(values: Array, settings: Settings, found: Counter[str]) -> Arr
         np.array([x for x in items if re.fullmatch(r"[+-]?\d*\.?\d+(e[+-]?\d+)?", x)], np.float32)
         for items in (settings.missing, settings.not_missing)
     )
-    suspect = np.isin(np.abs(single), _CODES) | np.isin(single, listed) | (np.abs(single) > _FILL)
+    suspect = np.isin(np.abs(single), _CODES) | np.isin(single, listed) | np.isinf(values)
     suspect &= ~np.isin(single, kept)
     if not suspect.any():
         return values
@@ -185,7 +189,7 @@ def without_codes(values: Array, settings: Settings, found: Counter[str]) -> Arr
         ):
             blank.append(code)
             found[f"{code:g}"] += int(times)
-    return np.where(np.isin(single, blank), np.nan, values)
+    return np.where(suspect & np.isin(single, blank), np.nan, values)
 
 
 def codes_note(name: str, found: Counter[str]) -> list[str]:
