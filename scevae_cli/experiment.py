@@ -15,7 +15,7 @@ from scevae_cli.models.base import Fit, Problem, Progress
 from scevae_cli.report.page import run_page
 from scevae_cli.runs.atomic import remove_partial_files
 from scevae_cli.runs.cache import StoredFit, fit_key, fit_once
-from scevae_cli.runs.claims import ERROR, Job, folder_lock
+from scevae_cli.runs.claims import ERROR, METRICS, Job, folder_lock
 from scevae_cli.runs.devices import device_for
 from scevae_cli.runs.folder import Provenance, describe, is_finished, load_fit, save_fit, save_run
 from scevae_cli.seeds import stream
@@ -88,6 +88,8 @@ def run(job: Job, progress: Progress) -> bool:
         provenance = describe(job.command, device, loaded.checksum, settings.seed)
         if is_finished(folder, provenance):
             return False
+        if (folder / METRICS).exists():
+            log.info("The earlier results are incomplete or out of date, and will be replaced")
         for note in loaded.notes:
             log.info(note)
         key = fit_key(Problem(loaded.series, settings.seed), settings.model, device)

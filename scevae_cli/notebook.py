@@ -65,9 +65,9 @@ def estimate(
     data: pd.DataFrame | xr.Dataset,
     cause: str,
     effect: str,
-    proxies: Sequence[str] | str = (),
+    proxies: Sequence[str] | str | None = None,
     *,
-    controls: Sequence[str] | str = (),
+    controls: Sequence[str] | str | None = None,
     settings: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Estimate:
@@ -99,7 +99,9 @@ def estimate(
     return Estimate(result.metrics, result.arrays, chosen, provenance, fit)
 
 
-def _names(columns: Sequence[str] | str) -> list[str]:
+def _names(columns: Sequence[str] | str | None) -> list[str]:
+    if columns is None:
+        return []
     return [columns] if isinstance(columns, str) else list(columns)
 
 

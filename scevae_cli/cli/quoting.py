@@ -7,8 +7,9 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 # By the last part of the key. Their values are text, even if they look like 1e3 or true.
 _FOLDERS = {"dir", "subdir", "submitit_folder"}
-_COLUMNS = {"cause", "effect", "time", "proxies", "controls", "column"}
-_TEXT = _FOLDERS | _COLUMNS | {"path"}
+_COLUMN = {"cause", "effect", "column", "station"}
+_COLUMN_LISTS = {"time", "proxies", "controls", "categorical", "log"}
+_TEXT = _FOLDERS | _COLUMN | _COLUMN_LISTS | {"path"}
 
 _FUNCTION = re.compile(r"(choice|range|interval|glob|sort|shuffle|tag|int|float|str|bool)\(.*\)")
 _QUOTED = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")
@@ -24,9 +25,9 @@ def quote_override(override: str, sweeping: bool) -> str:
         return override
     if name in _FOLDERS:  # never a list or a sweep
         return f"{key}={_quote_text(value, name)}"
-    if _FUNCTION.fullmatch(value) or (value.startswith("{") and name not in _TEXT):
+    if _FUNCTION.fullmatch(value):
         return override
-    if name in ("cause", "effect", "column") and not sweeping and ", " in value:
+    if name in _COLUMN and not sweeping and ", " in value:
         return f"{key}={_quote_text(value, name)}"  # as in "temperature, daily mean"
     return f"{key}={_quote_items(value, name)}"
 
@@ -41,6 +42,10 @@ def _quote_items(text: str, name: str) -> str:
 def _quote_item(item: str, name: str) -> str:
     if _QUOTED.fullmatch(item):
         return item
+    if item.startswith("{") and item.endswith("}") and name not in _TEXT:
+        entries = (entry.partition(":") for entry in _split(item[1:-1]))
+        quoted = (key + colon + _quote_item(value.strip(), "") for key, colon, value in entries)
+        return f"{{{','.join(quoted)}}}"
     is_list = item.startswith("[") and item.endswith("]") and _is_balanced(item[1:-1], "[", "]")
     if is_list and not (name == "path" and _exists(item)):
         return f"[{_quote_items(item[1:-1], name)}]"

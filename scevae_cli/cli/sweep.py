@@ -70,7 +70,7 @@ def _follow(plans: Sequence[compose.Planned], launch: launchers.Launch) -> dict[
 
 
 def _name(job: Job) -> str:
-    swept = " ".join(f"{key}={value}" for key, value in job.swept.items())
+    swept = " ".join(f"{key}={value}" for key, value in job.swept.items() if value != "")
     return f"job {job.number} ({swept})" if swept else f"job {job.number}"
 
 

@@ -64,5 +64,11 @@ def test_a_comma_in_a_name_starts_no_sweep(tmp_path):
     assert read("dataset.proxies=[T (min, max),b]") == [["T (min, max)", "b"]]
 
 
+def test_a_name_arrives_as_typed_in_a_mapping():
+    assert read("dataset.select={station: Zürich, level: 500}") == [
+        {"station": "Zürich", "level": 500}
+    ]
+
+
 def test_the_home_folder_is_expanded():
     assert read("dataset.path=[~/a.nc,b.nc]") == [[os.path.expanduser("~/a.nc"), "b.nc"]]
