@@ -32,7 +32,7 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return printable(text).translate(_LATEX)
+    return re.sub(r'"([^"]*)"', r"``\1''", printable(text).translate(_LATEX))
 
 
 @dataclass(frozen=True)

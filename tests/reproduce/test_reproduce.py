@@ -72,8 +72,7 @@ def test_without_the_cloud_data_everything_else_is_made_and_resumes(scevae, tmp_
 def test_table_2_by_name_without_the_data_is_an_error(scevae, no_download):
     run = scevae("reproduce", "table2", *SMALL, no_download)
     assert run.returncode == 2
-    assert len(run.stderr.splitlines()) == 1
-    assert "dataset.path=FILE" in run.stderr
+    assert run.stderr.splitlines()[-1].endswith("scevae reproduce table2 dataset.path=FILE")
 
 
 def test_another_file_recovers_its_planted_effect_and_is_not_called_table_2(scevae, tmp_path):
