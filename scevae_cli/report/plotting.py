@@ -54,7 +54,7 @@ def style() -> Iterator[None]:
 
 
 def panels(
-    columns: int = 1, rows: int = 1, *, height: float = 2.5, left: float = 0.8
+    columns: int = 1, rows: int = 1, *, height: float = 2.5, left: float = 0.95
 ) -> tuple[Figure, list[Axes]]:
     """A figure 9 inches wide. Its margins are fixed, as automatic layout doubles the cost."""
     figure = Figure(figsize=(9, height * rows))
@@ -63,14 +63,20 @@ def panels(
         "right": 0.98,
         "bottom": 0.5 / (height * rows),
         "top": 1 - 0.3 / (height * rows),
-        "wspace": 0.22,
+        "wspace": 0.27,
         "hspace": 0.5,
     }
     axes = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins).flat)
     for ax in axes:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        whole_tick_labels(ax)
     return figure, axes
+
+
+def whole_tick_labels(ax: Axes) -> None:
+    """A common factor such as 1e-4 would be written where the title hides it."""
+    ax.yaxis.set_major_formatter("{x:zg}")
 
 
 def legend_above(ax: Axes) -> None:

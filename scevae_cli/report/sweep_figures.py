@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scevae_cli.report.plotting import COLOURS, MARKERS
+from scevae_cli.report.plotting import COLOURS, MARKERS, whole_tick_labels
 from scevae_cli.report.table import printable
 
 MAX_TICKS = 12
@@ -70,6 +70,7 @@ def against(
         ax = figure.add_subplot(rows, 2, index + 1)
         draw_means(ax, jobs, key, metric, lines)
         ax.set(xlabel=key, title=name)
+        whole_tick_labels(ax)
     if lines.nunique() > 1:
         columns = max(110 // (lines.str.len().max() + 8), 1)
         figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns)

@@ -32,6 +32,11 @@ def _without_bounds(metrics: Metrics) -> str:
     return NO_INTERVAL if metrics["verdict"] == "unchecked" else "unbounded"
 
 
+def _score_unit(metrics: Metrics) -> str:
+    outcome = metrics["outcome"]
+    return f"standard deviations of {'log ' * outcome['log']}{outcome['name']}"
+
+
 def verdict(metrics: Metrics) -> str:
     reason = metrics["verdict_reason"]
     return f"Verdict: {metrics['verdict'].replace('_', ' ')}. {reason[:1].upper()}{reason[1:]}"
@@ -103,7 +108,7 @@ def score_table(metrics: Metrics) -> Table:
             beaten = zero is not None and zero <= score and key != "rmse_y_counterfactual"
             remark = ", which is no worse" if beaten else ""
             rows.append([name, number(score), f"{number(zero)} by {trivial}{remark}"])
-    caption = f"Errors on the last tenth, in standard deviations of {metrics['outcome']['name']}"
+    caption = f"Errors on the last tenth, in {_score_unit(metrics)}"
     return Table(caption, ["", "This run", "For comparison"], rows)
 
 
@@ -111,7 +116,7 @@ def intervention(metrics: Metrics) -> list[str]:
     sentences = [
         f"Intervention: {metrics['intervention']}. The mean ITE (observed minus intervened) is "
         f"{number(metrics['ate_train'])} in training and {number(metrics['ate_test'])} in the test "
-        f"period, in standard deviations of {metrics['outcome']['name']}."
+        f"period, in {_score_unit(metrics)}."
     ]
     if metrics["intervention_quality"]:
         sentences.append("A knockoff keeps the cause's mean, so this mean is not an effect size.")

@@ -25,7 +25,7 @@ CAPTIONS = {
 }
 
 
-def _figure(width: float, height: float = 2.6) -> Figure:
+def _figure(width: float, height: float = 2.8) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 

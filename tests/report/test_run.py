@@ -116,6 +116,14 @@ def test_long_series_with_dates_make_a_small_page(result, calendar, length):
     assert re.search("199[02]", figure_texts(page)[3])
 
 
+def test_tiny_response_is_labelled_at_its_true_size(result):
+    arrays = result.arrays.copy(deep=True)
+    for suffix in ("", "_lower", "_upper"):
+        arrays[f"impulse_response{suffix}"].values[:] = np.linspace(0, 2e-6, 31)
+    texts = figure_texts(run_page(replace(result, arrays=arrays), PROVENANCE))
+    assert "2e\N{MINUS SIGN}06" in texts[1]
+
+
 def test_thinning_keeps_spikes_and_gaps():
     values = np.ones(BINS * 100)
     values[150], values[200:300], values[300] = 101, np.nan, np.nan
