@@ -83,8 +83,8 @@ class PaperFit(Fit):
         self._mean, self._spread = series.scale(series.effect)
         self.findings = Findings(
             verdict="unchecked",
-            reason="The published model gives no interval and cannot tell whether its effect is "
-            "identified; on the paper's own data it is about as accurate as answering no effect.",
+            reason="The published model gives no interval and does not adjust for trend or season; "
+            "on the paper's own data it is about as accurate as answering no effect.",
             confounder=self._posterior.mean.T.astype(float),
             forecast=self._mean + self._spread * self._posterior.forecast().astype(float),
             history=dict(zip(HISTORY, weights["history"].T, strict=True)),

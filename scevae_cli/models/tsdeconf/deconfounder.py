@@ -61,8 +61,8 @@ class DeconfounderFit(Fit):
         self._mean, self._spread = series.scale(series.effect)
         self.findings = Findings(
             verdict="unchecked",
-            reason="The Time Series Deconfounder gives no interval, and with a single cause its "
-            "substitute confounder adds nothing to the observed past.",
+            reason="The Time Series Deconfounder gives no interval and does not adjust for trend "
+            "or season; with one cause its substitute confounder only restates the observed past.",
             confounder=weights["confounder"].T.astype(float),
             forecast=self.outcome(series.filled_cause[None])[0, 0],  # Y is never an input
             details={name: float(weights[name][0]) for name in _DETAILS if name in weights},
