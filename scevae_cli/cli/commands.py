@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         description="NAME is table1, table2, fig3, fig4, fig5 or fig6; all by default. "
         "An OVERRIDE is KEY=VALUE, as for scevae run.",
     )
-    reproduce.add_argument("--out", metavar="DIR", type=Path, default=Path("outputs/reproduction"))
+    reproduce.add_argument("--out", metavar="DIR", help="default: outputs/reproduction[-quick]")
     reproduce.add_argument("--quick", action="store_true", help="in miniature, to try it out")
     clear = commands.add_parser("clear-cache", help="delete the stored fits")
     clear.add_argument("folder", metavar="DIR", nargs="?", help="cache.dir, if not the default")
@@ -69,7 +69,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
         return run(rest)
     if known.command == "reproduce":
         preset = ["+experiment/size=quick"] if known.quick else []
-        return _reproduce([*preset, *rest], known.out.expanduser())
+        out = known.out or ("outputs/reproduction-quick" if known.quick else "outputs/reproduction")
+        return _reproduce([*preset, *rest], Path(out).expanduser())
     if known.command == "report":
         from scevae_cli.cli.reports import rebuild
 
