@@ -57,7 +57,9 @@ class Assembler:
         if redundant := [
             v.name for (_, v), k in zip(controls, keep_controls, strict=True) if not k
         ]:
-            notes.append(f"Dropped controls that add nothing to the others: {listing(redundant)}.")
+            notes.append(
+                f"Warning: dropped controls that add nothing to the others: {listing(redundant)}."
+            )
         controls = [item for item, k in zip(controls, keep_controls, strict=True) if k]
         series = Series(
             time=self.axis.times.values,
@@ -179,10 +181,12 @@ def _independent(columns: Array, tolerances: Array) -> Mask:
     on residuals alone still admits a set that is singular as a whole.
     """
     seen = np.isfinite(columns)
-    filled = np.where(seen, columns, 0.0)
-    centred = seen * (filled - filled.sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
-    sizes = np.linalg.norm(centred, axis=0)
-    centred /= np.where(sizes > 1e-12 * np.abs(filled).max(axis=0), sizes, np.inf)
+    centred = np.where(seen, columns, 0.0)
+    largest = np.maximum(centred.max(axis=0), -centred.min(axis=0))
+    centred -= centred.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
+    centred *= seen
+    sizes = np.sqrt(np.einsum("ij,ij->j", centred, centred))
+    centred /= np.where(sizes > 1e-12 * largest, sizes, np.inf)
     rest, combinations = centred.T @ centred, np.eye(len(sizes))
     keep = np.zeros(len(sizes), bool)
     for index, combination in enumerate(combinations):
@@ -221,5 +225,5 @@ def _summary(
     if not used.all():
         notes.append(f"The estimate rests on {used.sum():,} steps with both cause and effect.")
     parts = (f"{name} ({count(number, 'term')})" for name, number in Counter(terms).items())
-    notes.append(f"Accounted for: {listing(parts) or 'no trend or cycle'}.")
+    notes.append(f"Calendar terms, for the models that use them: {listing(parts) or 'none'}.")
     return notes

@@ -23,6 +23,10 @@ from scevae_cli.errors import UserError, require
 
 _LEAST_FILLED = 0.02  # a record emptier than this has a mistyped time
 _UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND}
+_ROUND_STEPS = np.r_[
+    np.outer([SECOND, 60 * SECOND], [1, 2, 5, 10, 15, 20, 30]).ravel(),
+    HOUR * np.array([1, 2, 3, 4, 6, 8, 12, 24, 7 * 24]),
+]
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,9 @@ def find_step(times: Times, settings: Settings) -> Step:
         skips = (gaps == size).all() and np.ptp(months) > 0
         if not (skips or (fixed and size % WEEK == 0)):
             return Step(_usual(months), monthly=True)
+    if times.calendar and (gaps % size).any():  # the stamps jitter around a round step
+        closest = _ROUND_STEPS[np.argmin(np.abs(_ROUND_STEPS / size - 1))]
+        size = float(closest) if abs(closest / size - 1) < 0.05 else size
     return Step(size)
 
 
@@ -83,10 +90,11 @@ def regular(times: Times, settings: Settings) -> tuple[Axis, np.ndarray]:
         )
     length, widest = jumps.sum() + 1, int(np.argmax(jumps))
     gap = f"nothing lies between {times.label(widest)} and {times.label(widest + 1)}"
+    stray = jumps[widest] > length / 2 and min(widest, len(jumps) - 1 - widest) < 2
     require(
-        len(times) >= _LEAST_FILLED * length,
+        len(times) >= _LEAST_FILLED * length and not stray,
         f"{times.source} fills only {len(times):,} of its {length:,.0f} steps, and {gap}; "
-        "correct a mistyped time, or set a longer dataset.step",
+        "correct or delete a mistyped time, or set a longer dataset.step",
     )
     require(
         length <= MAX_STEPS,

@@ -14,7 +14,7 @@ from scevae_cli.data.times import DAY, GREGORIAN, HOUR, MONDAY, SECOND, Times, m
 from scevae_cli.errors import require
 
 MAX_TERMS = 80
-_MAX_VALUES = 50_000_000  # steps times terms
+_MAX_VALUES = 30_000_000  # steps times terms
 _STEPS_PER_TERM = 10
 _YEAR = 365.25 * DAY
 _BOUND = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d):(\d\d))?)?)?")
@@ -27,6 +27,8 @@ def calendar_terms(axis: Axis, parts: Sequence[str], usable: int) -> tuple[Array
     columns = [np.empty((length, 0))]
     names: list[str] = []
     for name, build in _groups(axis, parts, usable):
+        if len(names) == room:
+            break
         group = build()
         group = group[:, group.std(axis=0) > 1e-6]
         if len(names) + group.shape[1] <= room:

@@ -51,10 +51,12 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
         or parts["month"]
         or parts["quarter"]
     )
-    if len(dated) > 1:
-        dated = [name for name in dated if frame[name].nunique() > 1]  # not a date of export
     if not dated and not (parts["year"] and within_year):
         dated = [name for name in named_like(_DATE_NAME, names) if name not in variables]
+    if len(dated) > 1:  # neither a date of export nor the end of each interval is the time
+        distinct = frame[dated].nunique()
+        dated = [name for name in dated if distinct[name] >= distinct.max() / 2]
+        dated = named_like(r".*(start|begin).*", dated) or dated
     require(
         len(dated) <= 1,
         f"{file} has several date columns ({listing(map(quote, dated))}); name one in dataset.time",
@@ -75,11 +77,13 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
 def holds_dates(cells: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(cells):
         return False
-    return pd.api.types.is_datetime64_any_dtype(cells) or date_text.looks_like_dates(cells)
+    return cells.dtype.kind == "M" or date_text.looks_like_dates(cells)
 
 
 def _counts_steps(cells: pd.Series) -> bool:
     """Whether a column numbers the steps, unlike a temperature T or the day of the month."""
+    if cells.dtype.kind == "m":
+        return True
     values = pd.to_numeric(as_text(cells).str.replace(",", "."), errors="coerce").dropna()
     distinct = values.drop_duplicates()
     in_order = distinct.is_monotonic_increasing or distinct.is_monotonic_decreasing

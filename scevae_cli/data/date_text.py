@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,12 @@ _STAMP = (
     r"(?::(?P<second>[0-6]\d(?:\.\d+)?))?\s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT)?"
     r"(?:(?P<east>[+-]\d\d):?(?P<east_minutes>\d\d)?)?)?$"
 )
+_RESPELLINGS = {
+    r"^(\d{4}-\d\d-\d\d[T ]\d\d)$": r"\1:00",
+    r"^(\d{8})[T:_ ](\d\d)(\d\d)(Z?)$": r"\1T\2:\3\4",
+    r"^(\d{8})[T:_ ](\d\d)(\d\d)(\d\d)(Z?)$": r"\1T\2:\3:\4\5",
+    r"(:\d\d) [A-Z]{2,3}T$": r"\1",  # a zone's abbreviation is not unique: keep the wall clock
+}
 _ORDERS = ("dmy", "mdy", "ymd")
 _UNREAD = (-1, 0, 0)
 _REMEDY = "correct or delete that row, or name the right column in dataset.time"
@@ -34,6 +41,10 @@ def month_number(word: str) -> int:
 
 def _read_day(text: str, order: str) -> tuple[int, int, int]:
     """Year, month and day. A year of two digits is given as its value less 1000."""
+    for form, spelling in ((r"\d{4}-W\d\d", "%G-W%V %u"), (r"\d{4}-\d{3}", "%Y-%j %u")):
+        if re.fullmatch(form, text):
+            with suppress(ValueError):
+                return datetime.strptime(f"{text} 1", spelling).timetuple()[:3]
     words = [w for w in re.findall(r"[0-9]+|[^\W\d_]+", text.lower()) if not _FILLER.fullmatch(w)]
     if "q" in words[:2] and len(words) == 3:
         quarter = words.pop(words.index("q") + 1)
@@ -76,7 +87,9 @@ def from_parts(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> tuple
 
 
 def _split(text: pd.Series) -> pd.DataFrame:
-    text = text.str.replace(r"(\dT\d\d)$", r"\1:00", regex=True)
+    for spelling, usual in _RESPELLINGS.items():
+        if re.search(spelling, text.iloc[0]):
+            text = text.str.replace(spelling, usual, regex=True)
     return text.astype(pd.ArrowDtype(pa.string())).str.extract(_STAMP)
 
 
@@ -99,13 +112,17 @@ def mostly(cells: pd.Series, test: Callable[[str], object]) -> bool:
     return sum(bool(test(text)) for text in sample) > len(sample) / 2
 
 
-def _is_date(text: str) -> bool:
-    day = match["day"] if not is_number(text) and (match := re.match(_STAMP, text)) else ""
-    return bool(day) and any(1 <= _read_day(day, order)[1] <= 12 for order in _ORDERS)
+def is_date(text: str) -> bool:
+    if is_number(text):
+        return False
+    for spelling, usual in _RESPELLINGS.items():
+        text = re.sub(spelling, usual, text)
+    day = match["day"] if (match := re.match(_STAMP, text)) else ""
+    return any(1 <= _read_day(day, order)[1] <= 12 for order in _ORDERS)
 
 
 def looks_like_dates(cells: pd.Series) -> bool:
-    return mostly(cells, _is_date)
+    return mostly(cells, is_date)
 
 
 def looks_like_clock(cells: pd.Series) -> bool:

@@ -14,8 +14,11 @@ import numpy as np
 import pandas as pd
 import webencodings
 
+from scevae_cli.data.date_text import is_date
 from scevae_cli.data.file_settings import Settings
-from scevae_cli.data.names import bare, count, fold, matches, nearest, quote
+from scevae_cli.data.names import bare, count, fold, matches, named_like, nearest, quote
+from scevae_cli.data.series import MAX_STEPS
+from scevae_cli.data.space import LATITUDE, STATION
 from scevae_cli.data.values import MISSING_NUMBERS, is_number
 from scevae_cli.errors import UserError, require
 
@@ -57,7 +60,22 @@ def read_text(path: Path, wanted: Sequence[str], settings: Settings) -> Sheet:
         return widths[True] > widths[False], max((_hits(row, wanted) for row in head), default=0)
 
     separator = max(_SEPARATORS, key=merit)
+    lines = (content.count(b"\n") or content.count(b"\r")) + (content[-1:] not in b"\r\n")
+    if lines > MAX_STEPS:
+        top = _tabulate(islice(rows(separator), _HEAD), wanted, path.name, separator).frame
+        above = top.index[0] - 1 if len(top) else 0
+        check_length(lines - above, list(top.columns), path.name, settings)
     return _tabulate(rows(separator), wanted, path.name, separator)
+
+
+def check_length(rows: int, names: Sequence[str], file: str, settings: Settings) -> None:
+    """Refuse too long a table before it is parsed, unless several rows may make one step."""
+    merged = settings.step or settings.select or settings.station or settings.repeats != "refuse"
+    require(
+        rows <= MAX_STEPS or merged or named_like(f"{LATITUDE}|{STATION}", names),
+        f"{file} has {rows:,} rows, past the limit of {MAX_STEPS:,} steps; "
+        "average over longer steps with dataset.step, or use part of the record",
+    )
 
 
 def _split(lines: Iterable[str], separator: str, file: str) -> Iterator[Row]:
@@ -111,7 +129,7 @@ def _header_cells(cells: list[str]) -> list[str]:
 
 
 def _hits(cells: list[str], wanted: Sequence[str]) -> int:
-    words = [cell for cell in _header_cells(cells) if not cell[-1:].isdigit() or cell[0].isalpha()]
+    words = [c for c in _header_cells(cells) if c[:1].isalpha() or not c[-1:].isdigit()]
     spellings = {key(cell) for cell in words for key in (fold, bare)}
     return sum(fold(name) in spellings for name in wanted)
 
@@ -149,7 +167,7 @@ def _is_units(cells: list[str], below: list[Row]) -> bool:
         for index, cell in enumerate(cells)
         if any(index < len(row) and is_number(row[index]) for _, row in below)
     ]
-    dated = any(re.match(r"\d+[-/.]\w+[-/.]\d+", cell.strip()) for cell in cells)
+    dated = any(is_date(cell.strip()) for cell in cells)
     numeric = any(is_number(cell) and cell != "1" for cell in above_numbers)
     stated = any(_is_word(cell) or cell.strip("[]()").startswith("-") for cell in above_numbers)
     return stated and not dated and not numeric
@@ -163,6 +181,8 @@ def _tabulate(
     start = _find_header([cells for _, cells in head], wanted)
     (number, header), body = head[start], head[start + 1 :]
     names = _header_cells(header)
+    if header[0] in wanted:
+        names[0] = header[0]
     if separator == " " and header[0] == "#":
         names = names[1:]
     if separator in (" ", "\t") and all(len(c) == len(names) + 1 and c[-1] for _, c in body[:20]):
@@ -233,11 +253,10 @@ def _without_footer(frame: pd.DataFrame, file: str, notes: list[str]) -> pd.Data
     for number, *row in frame.tail(_HEAD)[::-1].itertuples():
         cells = [cell.strip() for cell in row if cell.strip()]
         remark = len(cells) == 1 and len(row) > 1 and _is_word(cells[0])
-        total = any(map(_SUMMARY.fullmatch, cells)) and not any(
-            cell.strip() in cells and _SUMMARY.fullmatch(cell.strip())
-            for cell in frame.head(len(frame) // 2).head(_HEAD).to_numpy().ravel()
-        )
-        if cells and not (remark or total):
+        labels = [cell for cell in cells if _SUMMARY.fullmatch(cell)]
+        # A label such as "average" that other rows have too is a category.
+        total = labels and not frame.iloc[: max(end - 5, 0)].tail(_HEAD).isin(labels).any(axis=None)
+        if any(map(is_date, cells)) or (cells and not (remark or total)):
             break
         if cells:
             notes.append(f"Left out row {number} of {file}, a total or remark below the table.")

@@ -133,6 +133,7 @@ def _open(
                 f"{path.name} is past the limit of {MAX_PARQUET_VALUES:,} values; "
                 "keep only the columns or period that you need",
             )
+            delimited.check_length(size.num_rows, size.schema.names, label, settings)
             sheet = from_frame(pd.read_parquet(path))
         else:
             read = delimited.read_excel if kind == "Excel" else delimited.read_text

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import xarray as xr
@@ -17,6 +18,7 @@ from scevae_cli.errors import UserError, require
 
 BLOCK = 2_000_000  # values of one variable that are in memory at a time
 _TIME = r"time.*|.*_time|t|date|year|month|day|step|index"
+_PARTS = ("year", "month", "day", "hour", "minute")
 _NOT_SPACE = (
     r"p?lev(el)?s?\d*|.*_level|pressure|depth|height|altitude|z|isobaric.*"
     r"|member.*|number|ens.*|realization|expver|model|scenario"
@@ -74,7 +76,13 @@ class Cube:
         axes.sort(key=lambda axis: axis not in dims)
         given = [axes[i] for time in self.settings.time or [] for i in matches(time, axes)[:1]]
         dated = [axis for axis in axes if netcdf_time.holds_time(self.dataset[axis])]
-        found = given or dated[:1] or named_like(_TIME, [a for a in axes if a != name])[:1]
+        named = named_like(_TIME, [axis for axis in axes if axis != name])[:1]
+        parts = [named_like(date_columns.PARTS[part], axes)[:1] for part in _PARTS]
+        found = given or dated[:1] or ([*chain(*parts)] if parts[0] and parts[1] else named)
+        require(
+            found or not any(netcdf_time.holds_time(self.dataset[d]) for d in self.dataset.dims),
+            f"{quote(name)} in {self.file} has no time axis; name a variable that changes in time",
+        )
         require(
             found or len(dims) == 1,
             f"{self.file}: cannot tell which axis of {quote(name)} is time "

@@ -62,7 +62,7 @@ def read(dataset: xr.Dataset, name: str, file: str, settings: Settings) -> Times
         except (ValueError, OverflowError, TypeError) as error:
             raise UserError(
                 f"{file}: cannot read {quote(name)} in {quote(units[0])} ({error}); "
-                "name other variables that hold the time in dataset.time"
+                "name other variables in dataset.time, or set 'dataset.time=[]' for row order"
             ) from error
 
     times = replace(decode(coordinate), source=f"{quote(name)} of {file}")

@@ -11,6 +11,7 @@ from scevae_cli.errors import UserError, require
 
 LATITUDE = r"lat|lats|latitude|nav_lat|xlat"
 LONGITUDE = r"lon|lons|long|lng|longitude|nav_lon|xlong"
+STATION = r"(station|site)([_ ]?(id|name|code))?"
 MAX_CELLS = 10_000_000
 
 # Dimensions, values and attributes, as xarray takes them.

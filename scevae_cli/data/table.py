@@ -14,11 +14,9 @@ from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import count, listing, matches, named_like, nearest, quote, split_units
 from scevae_cli.data.series import MIN_STEPS, Array, Variable
 from scevae_cli.data.source import ROW_ORDER, Field
-from scevae_cli.data.space import LATITUDE, LONGITUDE, Coordinate, Space
+from scevae_cli.data.space import LATITUDE, LONGITUDE, STATION, Coordinate, Space
 from scevae_cli.data.times import Rows, Times, group_rows
 from scevae_cli.errors import require
-
-_STATION = r"(station|site)([_ ]?(id|name|code))?"
 
 
 def from_frame(frame: pd.DataFrame) -> Sheet:
@@ -120,7 +118,7 @@ class Table:
 
     def _places(self) -> tuple[Space | None, np.ndarray]:
         chosen = self._present([self.settings.station] if self.settings.station else [])
-        station = chosen or named_like(_STATION, self.names)[:1]
+        station = chosen or named_like(STATION, self.names)[:1]
         axes = named_like(LATITUDE, self.names)[:1] + named_like(LONGITUDE, self.names)[:1]
         degrees = dict(zip(axes, map(self._degrees, axes), strict=True)) if len(axes) == 2 else {}
         units = dict(zip(degrees, ("degrees_north", "degrees_east"), strict=False))

@@ -154,7 +154,7 @@ def group_rows(times: Times, numbers: np.ndarray, cells: np.ndarray, settings: S
     if step:
         times = _floor(times, step)
         ticks, slots = np.unique(times.ticks, return_inverse=True)
-        notes.append(f"Averaged {times.source} over steps of {settings.step}.")
+        notes.append(f"Averaged over steps of {settings.step}, by {times.source}.")
     if repeated.any():
         if settings.repeats == "refuse" and not step:
             second = int(np.argmax(repeated))

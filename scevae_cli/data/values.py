@@ -80,9 +80,27 @@ def proven_marks(frame: pd.DataFrame) -> set[str]:
     return marks
 
 
+def _plain_numbers(cells: pd.Series, settings: Settings) -> Array | None:
+    """The quick way, for the usual column: all numbers with a decimal point, beyond doubt."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.to_numpy(float, na_value=np.nan)
+    text = as_text(cells)
+    text = text.mask(is_missing(text, MISSING_NUMBERS, settings))
+    try:
+        values = text.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+    except ValueError:
+        return None
+    doubtful = all(re.fullmatch(STYLES["comma"], cell) for cell in text.dropna().head(50))
+    return (
+        None
+        if settings.decimal == "comma" or (doubtful and text.str.contains(".", regex=False).any())
+        else values
+    )
+
+
 def numbers(column: Column, settings: Settings) -> Array:
-    if pd.api.types.is_numeric_dtype(column.cells):
-        return column.cells.to_numpy(float, na_value=np.nan)
+    if (values := _plain_numbers(column.cells, settings)) is not None:
+        return values
     text = as_text(column.cells).str.replace("\u2212", "-")
     absent = is_missing(text, MISSING_NUMBERS, settings)
     absent = absent | text.str.fullmatch(r"(?i)[+-]?inf(inity)?").to_numpy(bool)
@@ -124,17 +142,18 @@ def _decimal_style(column: Column, text: pd.Series, fits: dict[str, Mask]) -> st
 def read(column: Column, variable: Variable, settings: Settings) -> tuple[Array, Variable]:
     """Numbers, or the codes of the categories where the column is text or is declared so."""
     cells = column.cells
-    if pd.api.types.is_datetime64_any_dtype(cells):
-        raise UserError(f"{column.at(0)} is a date; a variable needs numbers or categories")
-    if pd.api.types.is_numeric_dtype(cells):
-        return numbers(column, settings), variable
+    if cells.dtype.kind in "Mmc":
+        raise UserError(f"{column.at(0)} is not a plain number; convert that column")
     if isinstance(cells.dtype, pd.CategoricalDtype):
         variable = replace(variable, kind="categorical")
+    if (values := _plain_numbers(cells, settings)) is not None:
+        return values, variable
     text = as_text(cells)
     seen = text[~is_missing(text, MISSING_NUMBERS, settings)]
-    numeric = np.logical_or(*fitting_styles(seen.str.replace("\u2212", "-")).values())
-    mostly_words = numeric.sum() < len(seen) / 2 and seen[numeric].nunique() <= 2
-    if numeric.all() or not (mostly_words or variable.kind == "categorical"):
+    # Cells such as 5% or <0.1 are damaged numbers, not categories, unless declared so.
+    figures = seen.str.match(r"[\W_]*\d").to_numpy(bool)
+    mostly_words = figures.sum() < len(seen) / 2 and seen[figures].nunique() <= 2
+    if not (mostly_words or variable.kind == "categorical"):
         return numbers(column, settings), variable
     codes, labels = pd.factorize(text.mask(is_missing(text, MISSING_LABELS, settings)))
     if len(labels) > MAX_LEVELS:

@@ -56,6 +56,7 @@ FORMS = {
     "repeated header": lambda t: with_line(t, 40, "date,w,y,x"),
     "totals and a remark": lambda t: csv(t) + "Total,1,2,3\nSource: a station\n",
     "separator ends each row": lambda t: re.sub(r"(\d)\n", r"\1,\n", csv(t)),
+    "a last label like a total's": lambda t: csv(t.assign(flag=["ok"] * 89 + ["mean of two"])),
     "newest first": lambda t: csv(t[::-1]),
     "shuffled": lambda t: csv(t.sample(frac=1, random_state=0)),
     "thousands commas": lambda t: grouped(t, ",", "."),
@@ -179,6 +180,7 @@ def test_limits_are_refused_before_reading(refusal, tmp_path):
     with (tmp_path / "big.csv").open("wb") as big:
         big.truncate(formats.MAX_MEGABYTES["text"] * 10**6 + 1)
     assert "past the limit of 500 MB" in refusal(tmp_path / "big.csv")
+    assert "has 2,000,001 rows, past the limit" in refusal("w,y\n" + "1,2\n" * 2_000_001)
     assert "the limit is 200" in refusal("", proxies=[f"x{i}" for i in range(201)])
 
 

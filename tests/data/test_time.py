@@ -34,6 +34,10 @@ MONTHS = pd.date_range("1960-01-01", periods=600, freq="MS")
             for s in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%y-%m-%d", "%Y/%m/%d", "%Y%m%d")
         ),
         *((DAYS, s) for s in ("%d %b %Y", "%d-%b-%y", "%A, %B %d, %Y", "%d%b%Y", "%Y%j")),
+        (DAYS, "%Y-%j"),
+        (pd.date_range("2020-10-05", periods=40, freq="7D"), "%G-W%V"),
+        (HOURS[::2], "%Y-%m-%d %H"),
+        *((HOURS, s) for s in ("%Y%m%dT%H%M%SZ", "%Y%m%d:%H%M", "%Y-%m-%d %H:%M CET")),
         *((HOURS, s) for s in ("%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%Y%m%d%H%M")),
         *((MONTHS, s) for s in ("%Y-%m", "%Y%m", "%m/%Y", "%b %Y", "%b-%y", "%YM%m", "%d.%m.%Y")),
     ],
@@ -52,6 +56,7 @@ def test_dates_are_read_in_the_usual_spellings(read, dates, spelling):
         (MONTHS, lambda d: {"Year": d.year, "Month": d.month_name()}),
         (MONTHS[::3], lambda d: {"period": d.to_period("Q").astype(str)}),
         (MONTHS[::3], lambda d: {"year": d.year, "quarter": d.quarter}),
+        (HOURS, lambda d: {"TIMESTAMP_END": d + d.freq, "TIMESTAMP_START": d}),
         (HOURS, lambda d: {"Date": d.date, "Time": d.time}),
         (HOURS, lambda d: {"Year": d.year, "DoY": d.day_of_year, "Hour": d.hour + d.minute / 60}),
         (HOURS, lambda d: {"day": d.date, "hhmm": 100 * d.hour + d.minute}),
@@ -82,7 +87,7 @@ def test_day_and_month_in_doubt_are_refused_until_settled(read, refusal):
         ("", "row 7, column 'date': an empty cell"),
         ("1999-12-05", "row 7 repeats the time 1999-12-05 of row 6; set dataset.repeats"),
         ("1999-12-05 03:00", "dataset.step"),
-        ("2099-12-06", "nothing lies between 2000-03-09 and 2099-12-06"),
+        ("2001-12-06", "nothing lies between 2000-03-09 and 2001-12-06"),
     ],
 )
 def test_a_wrong_time_is_named(refusal, value, expected):
@@ -142,6 +147,7 @@ def test_a_loggers_jitter_is_no_gap_and_a_step_averages(read, refusal):
     rng = np.random.default_rng(0)
     table = over(HOURS + pd.to_timedelta(rng.integers(-20, 20, 100), "s"))
     assert_array_equal(read(table).series.cause, table["w"])
+    assert "100 steps of 30 minutes" in " ".join(read(table).notes)
     seconds = np.sort(rng.choice(40 * 86_400, 400, replace=False))
     uneven = over(DAYS[0] + pd.to_timedelta(seconds, "s"))
     assert "dataset.step" in refusal(uneven)
@@ -265,5 +271,5 @@ def test_files_that_cannot_be_joined_are_refused(refusal, other, expected):
 
 
 def test_a_record_past_the_limit_is_refused(refusal):
-    times = np.r_[np.arange(50_000), 2_000_000]
+    times = np.r_[np.arange(50_000), np.arange(2_000_000, 2_000_009)]
     assert "past the limit of 2,000,000" in refusal(over(times, t=times))

@@ -63,7 +63,11 @@ def test_useless_proxies_and_controls_are_dropped_with_a_note(read, table):
         ({"y": np.nan}, {}, "the effect 'y' has no values"),
         ({"w": list("abc") * 30}, {}, "needs numbers"),
         ({"x": lambda t: 3 * t["w"]}, {"controls": ["x"]}, "fully determined"),
-        ({"x": [f"{n} mm" for n in range(90)]}, {"proxies": ["x"]}, "row 2, column 'x': '0 mm'"),
+        (
+            {"x": [f"{n % 9} mm" for n in range(90)]},
+            {"proxies": ["x"]},
+            "row 2, column 'x': '0 mm'",
+        ),
         ({}, {"proxies": ["W"]}, "named twice"),
         ({}, {"log": ["w"]}, "'w' is -0.132 at 2020-01-02"),
         ({}, {"log": ["x"]}, "not the cause"),
