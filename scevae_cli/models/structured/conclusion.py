@@ -15,18 +15,16 @@ from scevae_cli.models.structured.terms import EFFECT
 from scevae_cli.models.structured.uncertainty import Approximation
 
 RIVAL_SHARE = 0.1  # of the draws, which is enough for the interval to hold a rival's estimate
-CLOSE_EVIDENCE = 3.0
 
 
 def weights_of(
     series: Series,
     best: Solution,
     approximation: Approximation,
-    others: list[Solution],
+    rivals: list[Solution],
     capped: bool,
 ) -> Weights:
     observed = best.layout.observed
-    rivals = [other for other in others if other.evidence > best.evidence - CLOSE_EVIDENCE]
     draws, disputed = _with_rivals(approximation.draws, rivals)
     ruling = identification.rule(series, best, approximation.inflation, disputed, capped)
     memory = stable(np.hstack([draws[EFFECT, f"own {lag}"] for lag in range(1, OWN_LAGS + 1)]))

@@ -40,7 +40,8 @@ class Tensors:
     linear_slots: Tensor  # (linear, size) one-hot
     wave_slots: Tensor  # (wave, size) one-hot
     wave_constants: Tensor  # (5, wave): frequency, phase, amplitude, offset, slope
-    positions: Tensor  # (equation, term): which feature each coefficient multiplies
+    positions: Tensor  # (equation, 2 * term): each term's feature, then that feature a step earlier
+    echoed: Tensor  # (equation, term): 1 where term 0, the noise's memory, repeats the term
     fixed: Tensor  # (equation, feature)
     free: Tensor  # (equation, term + 2) 0 or 1
     prior_mean: Tensor  # (equation, term + 2)
@@ -72,6 +73,7 @@ class Features(NamedTuple):
     value: Tensor  # of the linear features and the waves
     slope: Tensor  # of the same, along each one's own state entry
     bend: Tensor  # of the waves: curvature times the state's variance
+    ripple: Tensor  # of the waves: the variance that slope and bend leave out, averaged over phases
 
 
 class Gradients(NamedTuple):
@@ -83,18 +85,24 @@ class Gradients(NamedTuple):
 def features(data: Tensors, mean: Tensor, covariance: Tensor) -> Features:
     linear = data.base + data.gain * (mean @ data.linear_slots.mT)
     if not data.curved:
-        return Features(linear, data.gain, linear[..., :0])
+        return Features(linear, data.gain, linear[..., :0], linear[..., :0])
     frequency, phase, amplitude, offset, slope = data.wave_constants[:, :, None].unbind(1)
     centre = mean @ data.wave_slots.mT
-    variance = covariance.diagonal(dim1=-2, dim2=-1) @ data.wave_slots.mT
-    height = amplitude * torch.exp(-0.5 * frequency**2 * variance)
+    blur = covariance.diagonal(dim1=-2, dim2=-1) @ (data.wave_slots.mT * frequency**2)
+    height = amplitude * torch.exp(-0.5 * blur)
     angle = torch.addcmul(phase, frequency, centre)
     sine = height * angle.sin()
     return Features(
         torch.cat([linear, sine - torch.addcmul(offset, slope, centre)], -1),
         torch.cat([data.gain.expand_as(linear), frequency * height * angle.cos() - slope], -1),
-        frequency**2 * variance * sine,
+        blur * sine,
+        0.5 * amplitude**2 - 0.25 * height.square() * (1 + (1 + blur).square()),
     )
+
+
+def _by_position(data: Tensors, parameters: Tensor) -> Tensor:
+    terms = (parameters * data.free)[..., :-2]
+    return torch.cat([terms, -terms[..., :1] * terms * data.echoed], -1)
 
 
 def residual_moments(
@@ -102,11 +110,11 @@ def residual_moments(
 ) -> tuple[Tensor, Tensor]:
     """Mean and variance of each equation's residual (a binary one's logit): (problem, time, equation).
 
-    The variance keeps the first two orders of the Hermite expansion, which is exact without waves.
+    The variance is a Hermite expansion: exact without waves, and to second order with them.
     """
     batch = len(parameters)
     coefficients = data.fixed.expand(batch, -1, -1).scatter_add(
-        2, data.positions.expand(batch, -1, -1), (parameters * data.free)[..., :-2]
+        2, data.positions.expand(batch, -1, -1), _by_position(data, parameters)
     )
     expected = features(data, mean, covariance)
     latent, observed = coefficients.mT.tensor_split([expected.value.shape[-1]], dim=1)
@@ -116,7 +124,9 @@ def residual_moments(
     slopes = (expected.slope @ by_slot).unflatten(2, (-1, slots.shape[-1]))
     variance = ((slopes @ covariance) * slopes).sum(-1)
     if data.curved:
-        waves = latent[:, data.base.shape[-1] :].unflatten(1, (-1, data.wave_kinds))
+        waves = latent[:, data.base.shape[-1] :]
+        variance = variance + expected.ripple @ waves.square()
+        waves = waves.unflatten(1, (-1, data.wave_kinds))
         bends = expected.bend.unflatten(2, (-1, data.wave_kinds)).transpose(1, 2) @ waves
         variance = variance + 0.5 * bends.square().sum(1)
     return residual, variance
@@ -248,6 +258,11 @@ def known_state_information(data: Tensors, parameters: Tensor, posterior: Poster
         weight = weight + torch.cat([part.counted[..., :real].sum(1), chances.sum(1)], -1)
     problem = torch.arange(batch, device=parameters.device)[:, None, None, None]
     blocks = gram[problem, data.positions[..., None], data.positions[..., None, :]]
+    terms, one = (parameters * data.free)[..., :-2], torch.ones_like(parameters[..., 2:])
+    repeats = (-terms[..., :1] * data.echoed).diag_embed()
+    repeats[..., 0] = -terms * data.echoed
+    jacobian = torch.cat([one.diag_embed(), repeats], -2)  # of `_by_position`
+    blocks = jacobian.mT @ blocks @ jacobian
     information[..., :-2, :-2] = blocks * (weight / noise / steps[:, :1])[..., None, None]
     information[..., -2, -2] = 2 * steps * (1 - NOISE_FLOOR / noise) ** 2
     tail = parameters[..., -1].sigmoid() / HEAVIEST_TAIL

@@ -44,6 +44,18 @@ def from_everything(observed: Observations) -> Array:
     return _whitened(shared + convolve1d(shared, SPREAD / SPREAD.sum(), axis=0))
 
 
+def from_unseen(solution: Solution) -> Array:
+    """A fit's confounder, and one more dimension with memory that only cause and effect share."""
+    observed, known = solution.layout.observed, solution.confounder[0]
+    both = np.stack([observed.cause, observed.effect], axis=1)[: len(known)]
+    left = [
+        linear.residuals(own[:, 0], known, np.ones(len(known), bool))
+        for own in (both - 0.5 * np.roll(both, -1, axis=2)).transpose(1, 0, 2)
+    ]
+    shared = _leading(linear.standardised(np.column_stack(left)), 1)
+    return _whitened(np.column_stack([known, convolve1d(shared, SPREAD[2:-2], axis=0)]))
+
+
 def from_residuals(solution: Solution) -> Array:
     """A fit's confounder, and one more dimension for what its residuals still share."""
     data = solution.data

@@ -9,7 +9,7 @@ from scevae_cli.data.series import Array, Series
 from scevae_cli.models.base import Verdict
 from scevae_cli.models.structured import elbo, screening
 from scevae_cli.models.structured.solution import Solution, host
-from scevae_cli.models.structured.terms import CAUSE, EFFECT
+from scevae_cli.models.structured.terms import CAUSE, ECHO, EFFECT
 
 FAINT = 0.03  # a share of variance below which a tie does not count, however long the series
 CHANCE = 12.0  # nor below this many over the number of steps
@@ -81,13 +81,13 @@ def strengths(solution: Solution) -> dict[int, float]:
             continue
         loading = _loadings(solution, equation.name)[0]
         # x = g(z) + noise that has the proxy's own memory; a logit's noise has variance pi^2 / 3.
-        memory = solution.values[equation.name, "own 1"].item() ** 2
+        memory = solution.values.get((equation.name, ECHO), np.zeros(1)).item() ** 2
         noise = host(elbo.noise_variance(solution.data, solution.point.parameters))[row]
         noise = np.pi**2 / 3 if equation.kind == "binary" else noise / max(1 - memory, 0.01)
         bends = [
             v
             for (name, term), v in solution.values.items()
-            if name == equation.name and term.startswith("bend 0")
+            if name == equation.name and term.startswith("bend")
         ]
         signal = (mean @ loading).var() + loading @ covariance @ loading + np.square(bends).sum()
         shares.setdefault(equation.proxy, []).append(signal / (signal + noise))

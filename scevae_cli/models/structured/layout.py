@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ import torch
 from scevae_cli.data.series import Array
 from scevae_cli.models.structured.elbo import Tensors
 from scevae_cli.models.structured.observations import Observations
-from scevae_cli.models.structured.terms import WAVES, EquationBuilder, Feature, Form
+from scevae_cli.models.structured.terms import ECHO, WAVES, EquationBuilder, Feature, Form
 
 Key = tuple[str, str]  # equation, term
 Values = dict[Key, Array]
@@ -37,7 +38,7 @@ class Layout:
         builder = EquationBuilder(observed, form, end)
         self.observed, self.form, self.end, self.device = observed, form, end, device
         self.equations = builder.equations()
-        self.gappy = builder.gappy
+        self.gappy, self._earlier = builder.gappy, builder.earlier
         self.width = max(form.dims + len(self.gappy), 1)
         self.size = self.width * observed.window
         longest = max(sum(len(t.features) for t in e.terms) for e in self.equations)
@@ -92,18 +93,28 @@ class Layout:
     def _tensors(self) -> Tensors:
         equations = self.equations
         targets = [e.target for e in equations if e.kind != "binary"]
-        used = dict.fromkeys(targets + [f for e in equations for t in e.terms for f in t.features])
-        linear = [f for f in used if f.state and f.wave is None]
+        own = [[f for term in e.terms for f in term.features] for e in equations]
+        # The echo repeats every other term one step later; its own feature is the target's repeat.
+        echoes = [
+            {k: twin for k, f in enumerate(row) if k and (twin := self._earlier(f))}
+            if e.terms[0].name == ECHO
+            else {}
+            for e, row in zip(equations, own, strict=True)
+        ]
+        used = dict.fromkeys(chain(targets, *own, *(row.values() for row in echoes)))
+        linear = [f for f in used if f.component is not None and f.wave is None]
         waves = [f for f in used if f.wave is not None]
-        observed = [f for f in used if not f.state]
-        observed += [Feature() for _ in range(_padded(len(observed)) - len(observed))]
+        observed = [f for f in used if f.component is None]
+        observed += [Feature("padding", k) for k in range(-len(observed) % PADDING)]
         order = {feature: index for index, feature in enumerate(linear + waves + observed)}
 
-        positions = np.zeros((len(equations), self.shape[1] - 2), dtype=np.int64)
+        positions = np.zeros((2, len(equations), self.shape[1] - 2), dtype=np.int64)
+        echoed = np.zeros(positions.shape[1:])
         fixed, free = np.zeros((len(equations), len(order))), np.zeros(self.shape)
         for row, equation in enumerate(equations):
-            own = [order[feature] for term in equation.terms for feature in term.features]
-            positions[row, : len(own)] = own
+            positions[0, row, : len(own[row])] = [order[feature] for feature in own[row]]
+            positions[1, row, list(echoes[row])] = [order[twin] for twin in echoes[row].values()]
+            echoed[row, list(echoes[row])] = 1
             if equation.kind != "binary":
                 fixed[row, order[equation.target]] = -1
         for place in self.places.values():
@@ -118,7 +129,8 @@ class Layout:
             "linear_slots": self._slots(linear),
             "wave_slots": self._slots(waves),
             "wave_constants": np.reshape([self._wave(f) for f in waves], (-1, 5)).T,
-            "positions": positions,
+            "positions": np.hstack(list(positions)),
+            "echoed": echoed,
             "fixed": fixed,
             "free": free,
             "prior_mean": self.prior_mean(),
@@ -138,7 +150,7 @@ class Layout:
         return table
 
     def _slots(self, features: list[Feature]) -> Array:
-        return np.eye(self.size)[[self.slot(*f.state) for f in features if f.state]]
+        return np.eye(self.size)[[self.slot(f.lag, f.component or 0) for f in features]]
 
     def _anchored(self) -> Array:
         """A standard normal prior holds the steps before the first, and values that are not missing."""
@@ -152,12 +164,12 @@ class Layout:
 
     def _wave(self, feature: Feature) -> list[float]:
         """A wave of a standard normal, less its constant and linear parts, with unit variance."""
-        assert feature.wave is not None and feature.state and self.form.spreads
+        assert feature.wave is not None and feature.component is not None and self.form.spreads
         frequency, phase, _ = WAVES[feature.wave]
         fade = np.exp(-(frequency**2) / 2)
         offset, slope = fade * np.sin(phase), frequency * fade * np.cos(phase)
         size = np.sqrt((1 - fade**4 * np.cos(2 * phase)) / 2 - offset**2 - slope**2)
-        spread = self.form.spreads[feature.state[1]]
+        spread = self.form.spreads[feature.component]
         return [frequency / spread, phase, 1 / size, offset / size, slope / size / spread]
 
 

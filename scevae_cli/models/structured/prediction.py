@@ -11,6 +11,8 @@ from scevae_cli.models.structured.layout import Layout
 from scevae_cli.models.structured.optimise import choose, visit
 from scevae_cli.models.structured.smoother import Posterior, Sites
 from scevae_cli.models.structured.solution import Solution, host
+from scevae_cli.models.structured.terms import ECHO, EFFECT
+from scevae_cli.models.response import remember
 
 EFFECT_ROW = 1
 HISTORY = 16  # steps that a forecast looks back
@@ -55,6 +57,7 @@ def effect_noise(solution: Solution) -> Array:
     """(time,) the effect's own noise, in the series' units, and zero where it was not modelled."""
     residuals = elbo.residuals(solution.data, solution.point.parameters, solution.posterior())[0]
     noise = -host(residuals * solution.data.counted)[:, EFFECT_ROW]
+    noise = remember(noise[None], solution.values[EFFECT, ECHO][None])[0]
     return noise * solution.layout.observed.effect_unit
 
 

@@ -60,19 +60,20 @@ def proxy_timing(columns: Array, surprises: Array, rows: Mask, furthest: int) ->
 
     near = np.abs(lags - lags[peak]) <= 2
     best = int(np.where(near, sharp, 0).argmax())
-    candidates = set(lags[near & (np.sqrt(sharp) > np.sqrt(sharp[best]) - 2.5)].tolist())
-    lag, reach = int(lags[best]), 0
-    if abs(lag) > MAX_CONFOUNDER_LAG and sharp[best] < 1.5 * sharp[furthest] + 10:
-        return Timing(0, (), 0, float(strength[furthest]))
+    behind = np.sqrt(sharp[best]) - np.sqrt(sharp)
+    lag, reach, relevance = int(lags[best]), 0, float(strength[peak])
+    candidates = set(lags[near & (behind < 2.5)].tolist())
     around = np.abs(lags - lag) <= MAX_CONFOUNDER_LAG
     peaks = np.where(around[:, None], scores**2, 0).argmax(axis=0)
-    if (scores[peaks, [0, 1]] ** 2).min() > bar and np.ptp(peaks) <= MAX_CONFOUNDER_LAG:
+    if (scores[peaks, [0, 1]] ** 2).min() > bar and 2 <= np.ptp(peaks) <= MAX_CONFOUNDER_LAG:
         # The confounder's clock is that of whichever of W and Y it reaches first.
         lag, reach = int(lags[peaks.max()]), int(np.ptp(peaks))
-        candidates.add(lag)
-    if abs(lag) <= 2 and lag != 0:
-        candidates.add(0)
-    return Timing(lag, tuple(sorted(candidates - {lag})), reach, float(strength[peak]))
+        candidates.add(int(lags[best]))
+    elif behind[furthest] < 2 or (abs(lag) > 2 and sharp[best] < 1.5 * sharp[furthest]):
+        return Timing(0, (), 0, relevance)
+    if abs(lag) <= 2:
+        candidates, lag = candidates | {lag}, 0
+    return Timing(lag, tuple(sorted(candidates - {lag})), reach, relevance)
 
 
 def _cross_scores(values: Array, surprises: Array, rows: Mask, lags: np.ndarray) -> Array:

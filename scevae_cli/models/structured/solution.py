@@ -51,10 +51,16 @@ class Solution:
         )
 
     @cached_property
+    def _discount(self) -> Array:
+        """(equation,) What z would tell of a nearly exact proxy far exceeds what the data do."""
+        return np.minimum(host(elbo.noise_variance(self.data, self.point.parameters)) / 0.7, 1)
+
+    @cached_property
     def evidence(self) -> float:
         """Laplace's approximation, relative to white noise so that a few more rows do not count."""
         prior = host(self.data.prior_precision)
-        scaled = self.information / np.sqrt(prior[:, :, None] * prior[:, None, :])
+        information = self.information * self._discount[:, None, None]
+        scaled = information / np.sqrt(prior[:, :, None] * prior[:, None, :])
         occam = 0.5 * np.linalg.slogdet(scaled + np.eye(prior.shape[1]))[1].sum()
         choices = sum(
             shrinkage.log_chance(self.scales.get(key, FIRST_SCALE))
@@ -68,8 +74,13 @@ class Solution:
     def pruned_scales(self) -> dict[Key, float]:
         """Each optional term's best scale if the state were seen, which errs towards keeping it."""
         layout, scales = self.layout, {}
-        covariance = np.linalg.inv(self.information + host(self.data.prior_precision.diag_embed()))
-        mean = host(self.point.parameters) + np.matvec(covariance, host(self.point.gradient))
+        discount = np.where([e.proxy is None for e in layout.equations], 1, self._discount)[:, None]
+        parameters, prior = host(self.point.parameters), host(self.data.prior_precision)
+        pull = prior * (parameters - layout.prior_mean())
+        information = self.information * discount[..., None]
+        covariance = np.linalg.inv(information + prior[..., None] * np.eye(prior.shape[1]))
+        slope = discount * (host(self.point.gradient) + pull) - pull
+        mean = parameters + (covariance @ slope[..., None])[..., 0]
         for row in range(len(layout.equations)):
             places = {k: p for k, p in layout.places.items() if p.optional and p.row == row}
             chains = shrinkage.Chains(
@@ -98,7 +109,7 @@ def resolve(solution: Solution, scales: Scales, rounds: int) -> Steps[Solution]:
     return solve(solution.layout, scales, solution.values, solution.point.sites, rounds)
 
 
-def start_from(layout: Layout, guess: Array) -> tuple[Values, Sites]:
+def start_from(layout: Layout, guess: Array, scales: Scales) -> tuple[Values, Sites]:
     """Regress everything on a (time, dim) guess at the confounder, whose surprises are white."""
     mean = np.zeros((layout.end, layout.size))
     for lag in range(layout.observed.window):
@@ -110,10 +121,10 @@ def start_from(layout: Layout, guess: Array) -> tuple[Values, Sites]:
         covariance.expand(1, layout.end, -1, -1),
         layout.tensor(np.zeros(()))[0],
     )
-    data, parameters = layout.tensors({}), layout.tensor(layout.prior_mean())
-    precision = elbo.known_state_information(data, parameters, posterior)
-    precision = precision + data.prior_precision.diag_embed()
-    for _ in range(2):
+    data, parameters = layout.tensors(scales), layout.tensor(layout.prior_mean())
+    for _ in range(3):
+        precision = elbo.known_state_information(data, parameters, posterior)
+        precision = precision + data.prior_precision.diag_embed()
         gradient = elbo.gradients(data, parameters, posterior).parameters
         parameters[..., :-2] += torch.linalg.solve(precision, gradient)[..., :-2]
     residual, variance = elbo.residuals(data, parameters, posterior)

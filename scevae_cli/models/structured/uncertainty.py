@@ -16,6 +16,7 @@ from scevae_cli.models.structured.terms import EFFECT
 
 CHAINS, BURN_IN, SWEEPS = 50, 3, 4
 FOLLOWING_STEPS = (1.0, 0.9, 0.9)  # of the posterior, after a nudge to a parameter
+FURTHEST_LEAP = 1.0
 VARIED_PROXIES = 8  # beyond the strongest, a proxy's parameters hardly bear on the effect
 EFFECT_TERMS = ("cause", "curve", "modifier", "own")
 
@@ -26,6 +27,7 @@ class Approximation:
     scales: dict[Key, float]  # each optional term's median scale
     # The immediate effect's standard error, over what it would be if the confounder were seen.
     inflation: float
+    moved: bool  # whether the mean is too far from the fit for the approximation to be trusted
 
 
 def acts_on_effect(key: Key) -> bool:
@@ -54,7 +56,10 @@ def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
         )
     )
     information = _information(solution, index)
-    shift = information @ parameters + gradient + prior * (parameters - prior_mean)
+    score = gradient + prior * (parameters - prior_mean)
+    # The approximation is local: no dropped term may leap far on the strength of its slope alone.
+    information += np.diag(np.abs(score) / FURTHEST_LEAP)
+    shift = information @ parameters + score
     covariance = np.linalg.inv(information + np.diag(prior))
     trust = 1 / _overdispersion(solution, index, information, covariance, at)
     covariance = np.linalg.inv(trust * information + np.diag(prior))
@@ -79,6 +84,7 @@ def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
         by_term,
         {**solution.scales, **dict(zip(optional, scales.tolist(), strict=True))},
         float(by_term[EFFECT, "cause 0"].std() / _known_state_error(solution)),
+        moved=bool((np.abs(draws[0] - parameters[kept][wanted]) > 1.5 * draws.std(axis=0)).any()),
     )
 
 
@@ -90,7 +96,7 @@ def _varied_terms(solution: Solution) -> list[Key]:
     for key, place in layout.places.items():
         equation = layout.equations[place.row]
         in_use = solution.scales.get(key) != shrinkage.OFF
-        doubtful = key[1].startswith(("own", "z ", "feedback")) and equation.kind != "latent"
+        doubtful = key[1].startswith(("echo", "own", "z ", "feedback")) and equation.kind != "latent"
         if equation.proxy in (None, *strongest) and (in_use or doubtful or acts_on_effect(key)):
             keys.append(key)
     return keys
@@ -120,7 +126,7 @@ def _information(solution: Solution, index: np.ndarray) -> Array:
     gradients = torch.cat(rows).cpu().numpy()[:, index]
     scaled = np.nan_to_num((gradients[0] - gradients[1:]) / 1e-4 / known)
     values, vectors = np.linalg.eigh((scaled + scaled.T) / 2)
-    return (vectors * values.clip(min=0)) @ vectors.T * np.outer(known, known)
+    return (vectors * np.abs(values)) @ vectors.T * np.outer(known, known)
 
 
 def _overdispersion(
