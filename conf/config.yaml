@@ -14,6 +14,10 @@ checks: quick  # none, quick or all
 # MODEL/INTERVENTION pairs whose counterfactual score is that of a refit on the intervened world,
 # as the paper scores tsdeconf.
 refit: []
+# For maps, which dataset.space=cells asks for. See docs/maps.md.
+fdr: 0.05  # the false discovery rate that `significant` keeps to, over the whole field
+tiles: 1  # more split the map into that many jobs of a sweep
+tile: null  # run only this one, from 0
 cache:
   enabled: true  # reuse a fit of the same model, seed, series and code
   dir: outputs/cache

@@ -13,11 +13,18 @@ from scevae_cli.effects.result import Result
 from scevae_cli.errors import UserError
 from scevae_cli.models.base import Fit, Problem, Progress
 from scevae_cli.report.page import run_page
-from scevae_cli.runs.atomic import remove_partial_files
 from scevae_cli.runs.cache import StoredFit, fit_key, fit_once
-from scevae_cli.runs.claims import ERROR, METRICS, Job, folder_lock
+from scevae_cli.runs.claims import METRICS, WEIGHTS, Job, folder_lock
 from scevae_cli.runs.devices import device_for
-from scevae_cli.runs.folder import Provenance, describe, is_finished, load_fit, save_fit, save_run
+from scevae_cli.runs.folder import (
+    Provenance,
+    describe,
+    is_finished,
+    load_fit,
+    save_fit,
+    save_run,
+    working_in,
+)
 from scevae_cli.seeds import stream
 from scevae_cli.settings import RunSettings, implementation
 
@@ -80,13 +87,11 @@ def save(folder: Path, result: Result, fit: StoredFit, provenance: Provenance) -
 def run(job: Job, progress: Progress) -> bool:
     """Bring the job's claimed folder up to date. Returns whether there was anything to do."""
     settings, folder = job.settings, job.folder
-    with folder_lock(folder):
-        remove_partial_files(folder)
-        (folder / ERROR).unlink(missing_ok=True)
+    with working_in(folder):
         device = device_for(settings)
         loaded = load(settings)
         provenance = describe(job.command, device, loaded.checksum, settings.seed)
-        if is_finished(folder, provenance):
+        if is_finished(folder, provenance, WEIGHTS):
             return False
         if (folder / METRICS).exists():
             log.info("The earlier results are incomplete or out of date, and will be replaced")

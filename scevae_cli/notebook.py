@@ -12,10 +12,12 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from scevae_cli import experiment
-from scevae_cli.data.file import from_memory
+from scevae_cli.data.file import from_memory, grid_from_memory
 from scevae_cli.effects.result import Effect, Result
 from scevae_cli.errors import require
+from scevae_cli.maps import folder as maps
 from scevae_cli.models.base import Verdict
+from scevae_cli.report.map_page import map_summary
 from scevae_cli.report.terminal import run_summary
 from scevae_cli.runs.cache import StoredFit
 from scevae_cli.runs.claims import claim_run, folder_lock, identity
@@ -38,7 +40,7 @@ class Estimate(Result):
 
     settings: RunSettings
     provenance: Provenance
-    fit: StoredFit
+    fit: StoredFit | None  # a map keeps none
 
     @property
     def effect(self) -> Effect:
@@ -54,11 +56,14 @@ class Estimate(Result):
         # Data in memory has no path to tell it by.
         claim_run(folder, {**identity(self.settings), "data": self.provenance["input_checksum"]})
         with folder_lock(folder):
-            experiment.save(folder, self, self.fit, self.provenance)
+            if self.fit is None:
+                maps.save(folder, self, self.provenance)
+            else:
+                experiment.save(folder, self, self.fit, self.provenance)
         return folder
 
     def __repr__(self) -> str:
-        return run_summary(self.metrics)
+        return map_summary(self) if self.settings.is_map else run_summary(self.metrics)
 
 
 def estimate(
@@ -77,6 +82,7 @@ def estimate(
     `options` are the command's top-level settings (`model`, `intervention`, `seed`, `device`,
     `horizon`, `checks`) and those of `dataset=file` (such as `time`). `settings` takes any other
     by its name on the command line; fits are cached only if it has `cache.dir`.
+    With `space="cells"` the result's `arrays` are maps, made over all cores.
 
     >>> estimate(table, "pm10", "death", ["temp"], seed=1, settings={"model.latent_dim": 2})
 
@@ -90,12 +96,17 @@ def estimate(
     chosen = _settings({**columns, **options, **(settings or {})})
     device = device_for(chosen)
     with _one_thread(chosen), Display(f"Fitting model={chosen.model.name}") as display:
-        loaded = from_memory(data, chosen.dataset, experiment.columns_to_read(chosen))
-        result, fit = experiment.analyse(loaded, chosen, device, display.show)
+        if chosen.is_map:
+            grid, fit = grid_from_memory(data, chosen.dataset), None
+            result, checksum = maps.estimate_map(grid, chosen, device, display.show), grid.checksum
+        else:
+            loaded = from_memory(data, chosen.dataset, experiment.columns_to_read(chosen))
+            result, fit = experiment.analyse(loaded, chosen, device, display.show)
+            checksum = loaded.checksum
     arguments = {**columns, **options, **({"settings": dict(settings)} if settings else {})}
     listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
     call = f"scevae_cli.estimate(data, {listed})"
-    provenance = describe(call, device, loaded.checksum, chosen.seed)
+    provenance = describe(call, device, checksum, chosen.seed)
     return Estimate(result.metrics, result.arrays, chosen, provenance, fit)
 
 

@@ -41,6 +41,9 @@ class RunSettings:
     horizon: int
     checks: str
     refit: list[str]
+    fdr: float
+    tiles: int
+    tile: int | None
     cache: CacheSettings
 
     def __post_init__(self) -> None:
@@ -54,6 +57,20 @@ class RunSettings:
             self.checks in ("none", "quick", "all"),
             f"checks={self.checks} is unknown; use none, quick or all",
         )
+        require(0 < self.fdr < 1, f"fdr={self.fdr} must be between 0 and 1, such as 0.05")
+        require(self.tiles >= 1, f"tiles={self.tiles} must be 1 or more")
+        require(
+            self.tile is None or 0 <= self.tile < self.tiles,
+            f"tile={self.tile} must be from 0 to {self.tiles - 1}, as tiles={self.tiles}",
+        )
+        require(
+            self.is_map or self.dataset is None or (self.tiles, self.tile) == (1, None),
+            "tiles are parts of a map; set dataset.space=cells, or leave out tiles and tile",
+        )
+
+    @property
+    def is_map(self) -> bool:
+        return getattr(self.dataset, "space", None) == "cells"
 
 
 def implementation(group: str, name: str) -> ModuleType:

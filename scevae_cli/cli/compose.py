@@ -93,10 +93,18 @@ def outline(loader: ConfigLoader, name: str, overrides: list[str]) -> DictConfig
 
 
 def wants_sweep(config: DictConfig) -> bool:
-    """A launcher or an experiment implies -m, so that nothing trains on a login node unasked."""
+    """A launcher, an experiment or tiles imply -m, so nothing trains on a login node unasked."""
     hydra = config.hydra
     launched = hydra.runtime.choices["hydra/launcher"] not in ("cores", "basic")
-    return hydra.mode == RunMode.MULTIRUN or launched or bool(hydra.sweeper.get("params"))
+    implied = launched or hydra.sweeper.get("params") or tile_sweep(config)
+    return hydra.mode == RunMode.MULTIRUN or bool(implied)
+
+
+def tile_sweep(config: DictConfig) -> list[str]:
+    """`tiles=8` without a `tile` stands for a sweep over all eight."""
+    tiles = config.get("tiles")
+    split = isinstance(tiles, int) and tiles > 1 and config.get("tile") is None
+    return [f"tile=range({tiles})"] if split else []
 
 
 @one_line_errors()

@@ -15,7 +15,7 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from scevae_cli.cli.compose import Planned, folder_of, one_line_errors, plan_job
+from scevae_cli.cli.compose import Planned, folder_of, one_line_errors, plan_job, tile_sweep
 from scevae_cli.errors import require
 from scevae_cli.settings import GROUPS
 
@@ -60,6 +60,8 @@ def sweep_overrides(loader: ConfigLoader, master: DictConfig) -> list[Override]:
     )
     lines = [f"{key}={value}" for key, value in (sweeper.params or {}).items()]
     lines += OmegaConf.to_container(master.hydra.overrides.task)  # type: ignore[arg-type]
+    if not any(line.startswith("tile=") for line in lines):
+        lines += tile_sweep(master)
     overrides = OverridesParser.create(loader).parse_overrides(lines)
     return list({override.get_key_element(): override for override in overrides}.values())
 

@@ -19,9 +19,10 @@ Outcomes = Generator[tuple[int, bool | Failure], None, None]
 def attempt(job: Job, progress: Progress) -> bool | Failure:
     """Run the job, and give whether there was anything to do, or why it failed."""
     from scevae_cli import experiment
+    from scevae_cli.maps import folder as maps
 
     try:
-        return experiment.run(job, progress)
+        return (maps if job.settings.is_map else experiment).run(job, progress)
     except Exception as error:
         failure = Failure.of(error)
         record_failure(job.folder, failure)

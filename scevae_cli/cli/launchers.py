@@ -33,18 +33,22 @@ def prepare(loader: ConfigLoader, master: DictConfig, job_count: int, stack: Exi
         return partial(submit, launcher)
     if "_target_" in launcher:
         return partial(_through_plugin, loader, master)
-    n_jobs, gpu_batch = launcher.n_jobs, launcher.gpu_batch
-    require(
-        isinstance(n_jobs, int) and (n_jobs > 0 or n_jobs == -1),
-        f"hydra.launcher.n_jobs={n_jobs} must be 1 or more, or -1 for all cores",
-    )
+    size, gpu_batch = min(job_count, worker_count(launcher)), launcher.gpu_batch
     require(
         isinstance(gpu_batch, int) and 1 <= gpu_batch <= 256,
         f"hydra.launcher.gpu_batch={gpu_batch} must be from 1 to 256",
     )
-    size = min(job_count, available_cores() if n_jobs == -1 else n_jobs)
     pool = stack.enter_context(Pool(size, preload=["scevae_cli.experiment", "scevae_cli.cli.job"]))
     return partial(_on_cores, pool, gpu_batch)
+
+
+def worker_count(launcher: DictConfig) -> int:
+    n_jobs = launcher.get("n_jobs", -1)
+    require(
+        isinstance(n_jobs, int) and (n_jobs > 0 or n_jobs == -1),
+        f"hydra.launcher.n_jobs={n_jobs} must be 1 or more, or -1 for all cores",
+    )
+    return available_cores() if n_jobs == -1 else n_jobs
 
 
 def check_devices(master: DictConfig, jobs: Sequence[Job]) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
@@ -104,9 +105,12 @@ def _show(parser: argparse.ArgumentParser, given: argparse.Namespace, overrides:
 
 def _run_once(plan: compose.Planned) -> int:
     from scevae_cli.cli.job import execute
+    from scevae_cli.cli.launchers import worker_count
     from scevae_cli.runs.progress import Display
 
     job = plan.job
+    if job.settings.is_map:
+        plan = replace(plan, job=replace(job, cores=worker_count(plan.config.hydra.launcher)))
     device_for(job.settings)  # refuse a missing GPU before the folder is made
     callbacks = Callbacks(plan.config)
     callbacks.on_run_start(config=plan.config, config_name=plan.config.hydra.job.config_name)

@@ -7,6 +7,7 @@
 The readers are imported on use, so that a mistake in the settings is reported at once.
 """
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
     from scevae_cli.data.reading import Grid, Reading
 
-__all__ = ["Settings", "from_memory", "load", "open_grid"]
+__all__ = ["Settings", "from_memory", "grid_from_memory", "load", "open_grid"]
 
 
 @contextmanager
@@ -52,3 +53,15 @@ def from_memory(
 
     loaded = Reading([formats.open_memory(data, settings, columns)], settings, columns).loaded("")
     return replace(loaded, checksum=formats.series_checksum(loaded.series))
+
+
+def grid_from_memory(data: "pd.DataFrame | xr.Dataset", settings: Settings) -> "Grid":
+    from scevae_cli.data import formats
+    from scevae_cli.data.reading import Reading
+
+    grid = Reading([formats.open_memory(data, settings, ())], settings, ()).grid("")
+    total = hashlib.sha256(repr((grid.shape, list(map(str, grid.time)))).encode())
+    for index in range(grid.size):
+        [cell] = grid.cells([index])
+        total.update((cell if isinstance(cell, str) else formats.series_checksum(cell)).encode())
+    return replace(grid, checksum=total.hexdigest())

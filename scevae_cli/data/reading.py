@@ -10,7 +10,7 @@ from scevae_cli.data import axis as time_axis
 from scevae_cli.data.assemble import Assembler, Measured
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import count, fold, listing, matches, nearest, quote
-from scevae_cli.data.series import MIN_STEPS, Array, Loaded, Series, Variable
+from scevae_cli.data.series import MIN_STEPS, Array, Loaded, Mask, Series, Variable
 from scevae_cli.data.source import ROW_ORDER, Field, Source
 from scevae_cli.data.space import Coordinate
 from scevae_cli.data.times import GREGORIAN
@@ -26,6 +26,7 @@ class Grid:
     coords: dict[str, Coordinate]  # the input's own, as `xarray.Dataset(coords=...)` takes them
     latitude: str | None  # keys of `coords`
     longitude: str | None
+    inside: Mask  # (cell,) within dataset.region
     time: np.ndarray
     cause_variable: Variable
     effect_variable: Variable
@@ -238,6 +239,7 @@ class Reading:
             space.coords,
             space.latitude,
             space.longitude,
+            inside,
             self.axis.times.values,
             cause.variable,
             effect.variable,

@@ -16,6 +16,12 @@ SCORES = {
     "rmse_y": "RMSE Y",
     "rmse_forecast": "Forecast error",
 }
+CELL_COUNTS = {
+    "cells_estimated": "Estimated",
+    "cells_failed": "Failed",
+    "significant_effect_total": "Significant",
+    "significant_unadjusted_total": "Significant, unadjusted",
+}
 MAX_PLOTTED_SETTINGS = 6
 
 
@@ -51,6 +57,27 @@ def verdict_counts(jobs: pd.DataFrame) -> str:
 
 
 def _tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
+    maps = summary.reindex(columns=["space"])["space"] == "cells"
+    tables = _run_tables(summary[~maps], swept)
+    return [*tables, _map_table(summary[maps], swept)] if maps.any() else tables
+
+
+def _map_table(jobs: pd.DataFrame, swept: Sequence[str]) -> Table:
+    """A map has no single effect to average."""
+    rows = [
+        [
+            *(str(job[key]) for key in ("job", *swept)),
+            *(f"{job[key]:,.0f}" for key in CELL_COUNTS),
+            job["verdict"].replace("_", " ") if job["cells_estimated"] else "",
+        ]
+        for job in jobs.to_dict("records")
+    ]
+    header = ["Job", *swept, *CELL_COUNTS.values(), "Commonest verdict"]
+    tiled = ["A tile's significance covers that tile alone; quote the joined map."]
+    return Table("Cells of each map", header, rows, tiled if "tile" in swept else [])
+
+
+def _run_tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
     finished, settings = _finished(summary), _settings(swept)
     if finished.empty:
         return []
@@ -113,7 +140,8 @@ def _images(summary: pd.DataFrame, swept: Sequence[str]) -> dict[str, str]:
         }
 
 
-def sweep_page(summary: pd.DataFrame, swept: Sequence[str]) -> str:
+def sweep_page(summary: pd.DataFrame, swept: Sequence[str], joined: Sequence[str] = ()) -> str:
+    """`joined` names the folders of maps that were joined from the jobs' tiles."""
     jobs = [
         {
             "name": str(job["job"]),
@@ -130,4 +158,5 @@ def sweep_page(summary: pd.DataFrame, swept: Sequence[str]) -> str:
         tables=_tables(summary, swept),
         images=_images(summary, swept),
         jobs=jobs,
+        joined=joined,
     )

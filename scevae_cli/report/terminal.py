@@ -5,7 +5,7 @@ from scevae_cli.report import words
 from scevae_cli.report.table import printable
 
 
-def _paragraph(*lines: str) -> str:
+def paragraph(*lines: str) -> str:
     return "\n".join(map(printable, lines))
 
 
@@ -20,7 +20,7 @@ def _checks(metrics: Metrics) -> str:
     ]
     if passed := [check["name"] for check in checks if check["outcome"] == "passed"]:
         lines.append(f"Checks passed: {', '.join(passed)}.")
-    return _paragraph(*lines)
+    return paragraph(*lines)
 
 
 def run_summary(metrics: Metrics) -> str:
@@ -30,11 +30,11 @@ def run_summary(metrics: Metrics) -> str:
     scores = words.score_table(metrics)
     reuse = ["The fit was reused from the cache."] if metrics["fit_reused"] else []
     blocks = [
-        _paragraph(*opening, *words.warnings(metrics)),
+        paragraph(*opening, *words.warnings(metrics)),
         words.effect_table(metrics).text(),
         _checks(metrics),
-        _paragraph(*words.intervention(metrics), *words.extrapolation(metrics)),
+        paragraph(*words.intervention(metrics), *words.extrapolation(metrics)),
         scores.text() if scores.rows else "",
-        _paragraph(*words.other_notes(metrics), *reuse),
+        paragraph(*words.other_notes(metrics), *reuse),
     ]
     return "\n\n".join(filter(None, blocks))

@@ -58,13 +58,23 @@ def fit_once(
 
 
 def clear(directory: str) -> int:
-    """Delete the stored fits, and nothing else in `directory`. Returns their number."""
-    folder, name = _fits_folder(directory), "[0-9a-f]" * 64
-    fits = list(folder.glob(f"{name}.safetensors"))
-    for path in [*fits, *folder.glob(f"{name}.lock")]:
-        path.unlink(missing_ok=True)
-    remove_partial_files(folder)
-    return len(fits)
+    """Delete the stored fits and maps, and nothing else in `directory`. Returns their number."""
+    name, count = "[0-9a-f]" * 64, 0
+    for folder, suffix in (
+        (_fits_folder(directory), "safetensors"),
+        (cells_folder(directory), "jsonl"),
+    ):
+        stored = list(folder.glob(f"{name}.{suffix}"))
+        for path in [*stored, *folder.glob(f"{name}.lock")]:
+            path.unlink(missing_ok=True)
+        remove_partial_files(folder)
+        count += len(stored)
+    return count
+
+
+def cells_folder(directory: str | Path) -> Path:
+    """Where maps keep their finished cells."""
+    return Path(directory).expanduser() / "cells"
 
 
 def _fits_folder(directory: str) -> Path:

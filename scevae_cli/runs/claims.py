@@ -29,6 +29,7 @@ class Job:
     command: str  # runs this job alone
     number: int = 0
     swept: dict[str, Any] = field(default_factory=dict)  # its value of each swept key
+    cores: int | None = None  # for a map's cells; None is all that this process may use
 
 
 def identity(settings: RunSettings) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The results in a run's folder. `metrics.json` is written last, so it marks a finished run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,18 @@ import xarray as xr
 
 from scevae_cli.effects.result import FORMAT_VERSION, Metrics, Result
 from scevae_cli.errors import require
-from scevae_cli.runs.atomic import write_atomically, write_json, write_text
+from scevae_cli.runs.atomic import remove_partial_files, write_atomically, write_json, write_text
 from scevae_cli.runs.cache import StoredFit
-from scevae_cli.runs.claims import ARRAYS, METRICS, PROVENANCE, REPORT, WEIGHTS, read_json
+from scevae_cli.runs.claims import (
+    ARRAYS,
+    ERROR,
+    METRICS,
+    PROVENANCE,
+    REPORT,
+    WEIGHTS,
+    folder_lock,
+    read_json,
+)
 from scevae_cli.runs.fingerprint import all_code, versions
 from scevae_cli.runs.weights import load_weights, save_weights
 
@@ -28,9 +39,18 @@ def describe(command: str, device: str, input_checksum: str, seed: int) -> Prove
     }
 
 
-def is_finished(folder: Path, provenance: Provenance) -> bool:
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Have the folder alone, cleared of what a stopped or failed attempt left."""
+    with folder_lock(folder):
+        remove_partial_files(folder)
+        (folder / ERROR).unlink(missing_ok=True)
+        yield
+
+
+def is_finished(folder: Path, provenance: Provenance, *also: str) -> bool:
     """Whether the folder holds all its results, made from this input and code on this device."""
-    if not all((folder / name).exists() for name in (METRICS, ARRAYS, REPORT, WEIGHTS, PROVENANCE)):
+    if not all((folder / name).exists() for name in (METRICS, ARRAYS, REPORT, PROVENANCE, *also)):
         return False
     earlier = read_json(folder / PROVENANCE)
     return all(earlier.get(key) == provenance[key] for key in provenance.keys() - {"command"})
@@ -51,6 +71,11 @@ def save_run(
     folder: Path, result: Result, fit: StoredFit, provenance: Provenance, page: str
 ) -> None:
     save_fit(folder, fit)
+    save_results(folder, result, provenance, page)
+
+
+def save_results(folder: Path, result: Result, provenance: Provenance, page: str) -> None:
+    (folder / METRICS).unlink(missing_ok=True)  # it would describe other arrays
     save_arrays(folder / ARRAYS, result.arrays, provenance)
     write_json(folder / PROVENANCE, provenance)
     write_text(folder / REPORT, page)

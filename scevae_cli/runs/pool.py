@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 from typing import Any
 
 from scevae_cli.runs.devices import use_one_thread
@@ -104,9 +105,12 @@ class _Worker:
         self.process = context.Process(target=_serve, args=(far_end, cores, preload))
         # The child inherits this, so Ctrl-C reaches only the parent, which stops it in good order.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        # A spawned child would run the main script again, with any `estimate` call in it.
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
             self.process.start()
         finally:
+            sys.modules["__main__"] = script
             signal.signal(signal.SIGINT, handler)
         far_end.close()
 

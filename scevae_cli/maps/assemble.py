@@ -1,0 +1,134 @@
+"""From the cells' results to maps on the input's coordinates, and the metrics of the field."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, cast
+
+import numpy as np
+import xarray as xr
+
+from scevae_cli.data.reading import Grid
+from scevae_cli.data.series import Series
+from scevae_cli.effects import sizes
+from scevae_cli.effects.field import ESTIMATES, STATES, VERDICTS, Reason, flag_of, is_in
+from scevae_cli.effects.result import FORMAT_VERSION, Metrics, Result
+from scevae_cli.errors import require
+from scevae_cli.maps.cells import NUMBERS
+from scevae_cli.maps.significance import discoveries
+from scevae_cli.maps.survey import Survey
+from scevae_cli.settings import RunSettings
+
+LISTED_REASONS = 20
+_SCORES = ("rmse_ite", "rmse_ite_zero", "rmse_y", "rmse_y_counterfactual", "ate_train", "ate_test")
+
+
+def assemble(found: Survey, settings: RunSettings) -> Result:
+    outline = _without_values(found.grid)
+    labels = {"cause": outline.cause_variable, "outcome": outline.effect_variable}
+    described = {
+        "format_version": FORMAT_VERSION,
+        "space": "cells",
+        "model": settings.model.name,
+        **{key: {"name": v.name, "units": v.units, "log": v.log} for key, v in labels.items()},
+        "steps": len(outline),
+        "horizon": sizes.usable_horizon(outline, settings.horizon),
+        "effect": sizes.effect_sizes(np.full((1, 1), np.nan)),
+        "effect_unit": sizes.unit(outline),
+        **dict.fromkeys(_SCORES),
+        "fdr": settings.fdr,
+        "tile": settings.tile,
+        "tiles": settings.tiles,
+        "cells_to_retry": found.to_retry,
+        "notes": list(found.grid.notes),
+        "fit_reused": found.fitted == 0,
+    }
+    return conclude(_maps(found, sizes.unit(outline)), described)
+
+
+def conclude(maps: xr.Dataset, described: Mapping[str, Any]) -> Result:
+    """Add what depends on the whole field: which cells are significant, and the counts."""
+    codes, estimated = maps["verdict_code"], is_in(maps, *VERDICTS).values
+    maps = maps.assign(verdict=(codes.dims, np.array(STATES, object)[codes.values]))
+    maps["verdict"].attrs["long_name"] = "the cell's verdict, or why it has none"
+    rate = described["fdr"]
+    for name, meaning in ESTIMATES.items():
+        flags = discoveries(maps[f"{name}_p_value"].values, estimated, rate)
+        meaning = f"{meaning} differs from zero, at a false discovery rate of {rate:g}"
+        maps[flag_of(name)] = (codes.dims, flags, {"long_name": meaning})
+    for key, variable in maps.data_vars.items():
+        # Text as characters, because netCDF does not compress strings of varying length.
+        text = {"dtype": "S1"} if key in ("verdict", "reason") else {}
+        variable.encoding = {"zlib": True, "complevel": 1, **text}
+
+    cells = dict(zip(STATES, np.bincount(codes.values.flat, minlength=len(STATES)), strict=True))
+    reasons = _reasons(maps)
+    commonest = max(VERDICTS, key=lambda verdict: (cells[verdict], VERDICTS.index(verdict)))
+    require(
+        estimated.any() or cells["pending"],
+        f"no cell could be estimated; the commonest reason is: {reasons[0]['reason']}",
+    )
+    main = next((row for row in reasons if row["verdict"] == commonest), reasons[0])
+    metrics = {
+        **described,
+        "verdict": commonest if estimated.any() else None,
+        "verdict_reason": main["reason"],
+        "cells": {state: int(count) for state, count in cells.items()},
+        "cells_estimated": int(estimated.sum()),
+        "cells_bounded": int(maps["effect_total_p_value"].notnull().sum()),
+        "significant": {name: int(maps[flag_of(name)].sum()) for name in ESTIMATES},
+        "reasons": reasons[:LISTED_REASONS],
+    }
+    return Result(cast(Metrics, metrics), maps)
+
+
+def _reasons(maps: xr.Dataset) -> list[Reason]:
+    """Verdicts first, and within each state the commonest first."""
+    visited = ~is_in(maps, "pending", "outside").values
+    counts = Counter(
+        zip(maps["verdict_code"].values[visited], maps["reason"].values[visited], strict=True)
+    )
+    return [
+        {"verdict": STATES[code], "reason": str(reason), "cells": count}
+        for (code, reason), count in sorted(counts.most_common(), key=lambda item: item[0][0])
+    ]
+
+
+def _without_values(grid: Grid) -> Series:
+    """What the cells' series share: their times and variables."""
+    unknown, none = np.full(len(grid.time), np.nan), np.empty((len(grid.time), 0))
+    variables = grid.cause_variable, grid.effect_variable
+    return Series(grid.time, unknown, unknown, none, none, none, np.isnan(unknown), *variables, ())
+
+
+def _maps(found: Survey, unit: str) -> xr.Dataset:
+    grid = found.grid
+    meanings = {"steps_used": "steps with both cause and effect that the model learned from"}
+    for name, meaning in ESTIMATES.items():
+        meanings |= {
+            name: f"{meaning}, in {unit}",
+            f"{name}_lower": f"lower 95% bound of {name}",
+            f"{name}_upper": f"upper 95% bound of {name}",
+            f"{name}_p_value": f"two-sided p-value of {name}, for this cell alone",
+        }
+
+    def variable(values: np.ndarray, meaning: str, **attributes: Any) -> tuple:
+        return grid.dims, values.reshape(grid.shape), {"long_name": meaning, **attributes}
+
+    variables = {
+        name: variable(values, meanings[name])
+        for name, values in zip(NUMBERS, found.numbers, strict=True)
+    }
+    variables["reason"] = variable(found.reasons, "why the cell has its verdict")
+    variables["verdict_code"] = variable(
+        found.codes,
+        "verdict, as a number",
+        flag_values=np.arange(len(STATES), dtype=np.int8),
+        flag_meanings=" ".join(STATES),
+    )
+    maps = xr.Dataset(variables, grid.coords, {"title": "Effect maps estimated by scevae"})
+    for axis, meaning in ((grid.latitude, "latitude"), (grid.longitude, "longitude")):
+        if axis:
+            maps[axis].attrs = {**maps[axis].attrs, "standard_name": meaning}
+    # A table's column may have a name that netCDF forbids.
+    return maps.rename({name: re.sub(r"^\W|[/\x00-\x1f]", "_", name) for name in grid.coords})

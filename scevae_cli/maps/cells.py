@@ -1,0 +1,63 @@
+"""One cell's result. Workers run this, so it imports no reader and no plotting."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scevae_cli.data.series import Series
+from scevae_cli.effects import sizes
+from scevae_cli.effects.field import ESTIMATES
+from scevae_cli.maps.significance import p_value
+from scevae_cli.models.base import Fit, Problem, Progress
+from scevae_cli.runs.cache import fit_once
+from scevae_cli.runs.failure import Failure
+from scevae_cli.settings import CacheSettings, RunSettings, implementation
+
+PARTS = ("", "_lower", "_upper", "_p_value")
+NUMBERS = (*(name + part for name in ESTIMATES for part in PARTS), "steps_used")
+_NO_CACHE = CacheSettings(enabled=False, dir="")  # a fit is far larger than its cell's result
+
+
+class Cell(NamedTuple):
+    state: str  # one of field.STATES
+    reason: str
+    numbers: Sequence[float] = (np.nan,) * len(NUMBERS)
+
+
+def estimate_cells(
+    batch: Sequence[Series], settings: RunSettings, device: str, progress: Progress
+) -> list[Cell | Failure]:
+    """Each cell gets the numbers that a run on its series alone would report."""
+    model = settings.model
+    try:
+        problems = [Problem(series, settings.seed) for series in batch]
+        fits = fit_once(problems, model, device, _NO_CACHE, progress)
+        restore = implementation("model", model.name).restore
+        return [
+            _summarise(restore(series, fit.weights, model), settings.horizon)
+            for series, fit in zip(batch, fits, strict=True)
+        ]
+    except Exception as error:
+        if len(batch) == 1:
+            return [Failure.of(error)]
+    # One fit spoilt the batch, or the GPU's memory is too small for it.
+    halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+    return [cell for half in halves for cell in estimate_cells(half, settings, device, progress)]
+
+
+def _summarise(fit: Fit, horizon: int) -> Cell:
+    series = fit.series
+    horizon = sizes.usable_horizon(series, horizon)
+    numbers = {"steps_used": float(series.learning_rows.sum())}
+    for source, fitted in (("effect", fit), ("unadjusted", sizes.unadjusted_fit(series))):
+        bounded = fitted.findings.bounded
+        for span, draws in sizes.effect_draws(fitted.impulse_response(horizon)).items():
+            band = sizes.Band.of(draws, bounded)
+            chance = p_value(draws) if bounded else np.nan
+            values = np.r_[band.estimate, band.lower, band.upper, chance]
+            for part, value in zip(PARTS, values, strict=True):
+                numbers[f"{source}_{span}{part}"] = float(value)
+    if not np.isfinite(numbers["effect_total"]):
+        return Cell("failed", "the estimate is not a finite number")
+    return Cell(fit.findings.verdict, fit.findings.reason, [numbers[name] for name in NUMBERS])
