@@ -14,6 +14,7 @@ from scevae_cli.models.structured.solution import Solution
 from scevae_cli.models.structured.terms import EFFECT
 from scevae_cli.models.structured.uncertainty import Approximation
 
+CLOSE = 10.0  # in log evidence; generous, since that is approximate
 RIVAL_SHARE = 0.1  # of the draws, which is enough for the interval to hold a rival's estimate
 
 
@@ -21,12 +22,15 @@ def weights_of(
     series: Series,
     best: Solution,
     approximation: Approximation,
-    rivals: list[Solution],
+    others: list[Solution],
     capped: bool,
 ) -> Weights:
     observed = best.layout.observed
+    fault = identification.fault(series, best, approximation.inflation, capped)
+    # Once a fit is in doubt, its evidence no longer rules the others out.
+    rivals = [other for other in others if fault or other.evidence > best.evidence - CLOSE]
     draws, disputed = _with_rivals(approximation.draws, rivals)
-    ruling = identification.rule(series, best, approximation.inflation, disputed, capped)
+    ruling = fault or ("rivals" if disputed else "sound")
     memory = stable(np.hstack([draws[EFFECT, f"own {lag}"] for lag in range(1, OWN_LAGS + 1)]))
     whole = prediction.over_whole_series(best, len(series))
     strengths = identification.strengths(best)
@@ -56,7 +60,8 @@ def _cause_terms(solution: Solution, draws: Values) -> Weights:
     now = observed.cause_terms[0].kernel
     for dim in range(solution.layout.form.dims):
         shape = observed.shapes.mixing.shape[1] + dim
-        terms.append((shape, now, draws[EFFECT, f"modifier {dim}"][:, 0]))
+        if (EFFECT, f"modifier {dim}") in draws:
+            terms.append((shape, now, draws[EFFECT, f"modifier {dim}"][:, 0]))
     shapes, kernels, coefficients = (np.array(part) for part in zip(*terms, strict=True))
     return {
         "term_shapes": shapes,

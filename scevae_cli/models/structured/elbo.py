@@ -4,22 +4,20 @@ Every equation's residual is features @ coefficients, its target being a feature
 coefficient -1. The posterior is a Gaussian chain over z and over the missing values of W and Y.
 """
 
-import math
 from dataclasses import dataclass, fields, replace
-from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from scevae_cli.models.structured import noise
+from scevae_cli.models.structured.noise import LOG_TWO_PI
 from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
 
-LOG_TWO_PI = math.log(2 * math.pi)
 NOISE_FLOOR = 0.003  # least noise variance, as a share of a series' one-step surprises
-HEAVIEST_TAIL = 2.2  # least degrees of freedom
+HEAVIEST_TAIL, GAUSSIAN_TAIL = 2.2, 1e7  # degrees of freedom
 TIMED = ("base", "gain", "observed", "counted", "anchored", "sign")
-CHUNK = 400_000  # elements of the largest intermediate: it stays in cache, and memory stays flat
+CHUNK = 300_000  # elements of the largest intermediate: it stays in cache, and memory stays flat
 
 
 @dataclass(frozen=True)
@@ -137,34 +135,21 @@ def noise_variance(data: Tensors, parameters: Tensor) -> Tensor:
     return torch.where(data.free[..., -2] > 0, NOISE_FLOOR + (2 * parameters[..., -2]).exp(), 1.0)
 
 
-@cache
-def _quadrature(device: torch.device) -> tuple[Tensor, Tensor]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(7)
-    return torch.tensor(nodes, device=device), torch.tensor(weights / weights.sum(), device=device)
-
-
 def log_densities(data: Tensors, parameters: Tensor, mean: Tensor, covariance: Tensor) -> Tensor:
     """(problem, time): each step's expected log density, of its observations and its state."""
     residual, variance = residual_moments(data, parameters, mean, covariance)
     real = residual.shape[-1] - data.sign.shape[-1]
-    noise = noise_variance(data, parameters)[:, None, :real]
-    squared = torch.addcmul(variance, residual, residual)[..., :real] / noise
+    moments = residual[..., :real], variance[..., :real]
+    scale = noise_variance(data, parameters)[:, None, :real]
     if data.wave_kinds:
-        # Student's t, as a Gaussian whose precision has a gamma posterior of its own at each step.
-        tail = parameters[:, None, :real, -1]
-        freedom = torch.where(
-            data.free[:, None, :real, -1] > 0, HEAVIEST_TAIL * (1 + (-tail).exp()), 1e7
-        )
-        peak = ((freedom + 1) / 2).lgamma() - (freedom / 2).lgamma()
-        peak = peak - 0.5 * (math.pi * freedom * noise).log()
-        density = torch.addcmul(peak, -(freedom + 1) / 2, (squared / freedom).log1p())
+        freedom = HEAVIEST_TAIL * (1 + (-parameters[..., -1]).exp())
+        freedom = torch.where(data.free[..., -1] > 0, freedom, GAUSSIAN_TAIL)[:, None, :real]
+        density = noise.student(*moments, scale, freedom)
     else:
-        density = -0.5 * (squared + (LOG_TWO_PI + noise.log()))
+        density = noise.gaussian(*moments, scale)
     if real < residual.shape[-1]:
-        nodes, weights = _quadrature(mean.device)
-        spread = (variance[..., real:, None] + 1e-8).sqrt()
-        logits = torch.addcmul((data.sign * residual[..., real:])[..., None], spread, nodes)
-        density = torch.cat([density, torch.nn.functional.logsigmoid(logits) @ weights], -1)
+        binary = noise.bernoulli(data.sign * residual[..., real:], variance[..., real:])
+        density = torch.cat([density, binary], -1)
     second_moment = torch.addcmul(covariance.diagonal(dim1=-2, dim2=-1), mean, mean)
     anchors = (data.anchored * (LOG_TWO_PI + second_moment)).sum(-1)
     return (data.counted * density).sum(-1) - 0.5 * anchors
@@ -207,8 +192,8 @@ def gradients(
             density = log_densities(data.at(chunk), parameters, mean, covariance).sum(1)
             inputs = [mean, covariance, parameters][: 2 + with_parameters]
             by_mean, by_covariance, *rest = torch.autograd.grad(density.sum(), inputs)
-        sites.precision[:, chunk] = precision = -(by_covariance + by_covariance.mT)
-        sites.shift[:, chunk] = by_mean + (precision * mean.detach()[..., None, :]).sum(-1)
+        precision = sites.precision[:, chunk].copy_(by_covariance).add_(by_covariance.mT).neg_()
+        sites.shift[:, chunk] = by_mean + (precision @ mean.detach()[..., None])[..., 0]
         value = value + density.detach()
         by_parameter = sum(rest, by_parameter)
     return Gradients(value, by_parameter, sites)
@@ -237,7 +222,7 @@ def known_state_information(data: Tensors, parameters: Tensor, posterior: Poster
     batch, equations, count = parameters.shape
     slots = torch.cat([data.linear_slots, data.wave_slots], 1)
     real = equations - data.sign.shape[-1]
-    noise = noise_variance(data, parameters)
+    scale = noise_variance(data, parameters)
     information = parameters.new_zeros(batch, equations, count, count)
     gram, weight, steps = 0.0, 0.0, data.counted.sum(1)
     for chunk in chunks(data, 4 * batch):
@@ -263,8 +248,8 @@ def known_state_information(data: Tensors, parameters: Tensor, posterior: Poster
     repeats[..., 0] = -terms * data.echoed
     jacobian = torch.cat([one.diag_embed(), repeats], -2)  # of `_by_position`
     blocks = jacobian.mT @ blocks @ jacobian
-    information[..., :-2, :-2] = blocks * (weight / noise / steps[:, :1])[..., None, None]
-    information[..., -2, -2] = 2 * steps * (1 - NOISE_FLOOR / noise) ** 2
+    information[..., :-2, :-2] = blocks * (weight / scale / steps[:, :1])[..., None, None]
+    information[..., -2, -2] = 2 * steps * (1 - NOISE_FLOOR / scale) ** 2
     tail = parameters[..., -1].sigmoid() / HEAVIEST_TAIL
     information[..., -1, -1] = steps * (tail * (1 - HEAVIEST_TAIL * tail)) ** 2 / (1 + 3 * tail)
     return information * data.free[..., None] * data.free[..., None, :]

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import sqrtm
 
 from scevae_cli.data.series import Array, Series
 from scevae_cli.models.base import Verdict
-from scevae_cli.models.structured import elbo, screening
-from scevae_cli.models.structured.solution import Solution, host
+from scevae_cli.models.structured import screening
+from scevae_cli.models.structured.solution import Solution
 from scevae_cli.models.structured.terms import CAUSE, ECHO, EFFECT
 
 FAINT = 0.03  # a share of variance below which a tie does not count, however long the series
 CHANCE = 12.0  # nor below this many over the number of steps
+AMPLE_MEMORY = 0.15  # share of the confounder's variance that its last steps predict
+LEAST_OWN_NOISE = 0.1  # of the cause or the effect, beside the surprises that z brings
 MOST_INFLATION = 5.0
 
 
@@ -55,6 +56,16 @@ RULINGS = {
         "Something that no proxy shows seems to drive both cause and effect, and only its timing "
         "tells it from the effect.",
     ),
+    "little memory": Ruling(
+        "weak",
+        "The confounder has few proxies and little memory, so a proxy's noise is hard to tell "
+        "from the effect.",
+    ),
+    "swallowed": Ruling(
+        "weak",
+        "The inferred confounder has taken over nearly all the noise of the cause or the effect, "
+        "a sign that the proxies do not pin it down.",
+    ),
     "rivals": Ruling(
         "weak",
         "Models that fit about equally well disagree on the effect; the interval spans them.",
@@ -73,74 +84,82 @@ RULINGS = {
 
 def strengths(solution: Solution) -> dict[int, float]:
     """The share of each proxy's variance that the confounder explains."""
-    layout = solution.layout
-    mean, covariance = solution.confounder
-    shares: dict[int, list[float]] = {}
-    for row, equation in enumerate(layout.equations):
-        if equation.proxy is None or equation.name.endswith("gap"):
+    spread, shares = _covariance(solution), dict[int, float]()
+    for row, equation in enumerate(solution.layout.equations):
+        if equation.proxy is None:
             continue
-        loading = _loadings(solution, equation.name)[0]
-        # x = g(z) + noise that has the proxy's own memory; a logit's noise has variance pi^2 / 3.
-        memory = solution.values.get((equation.name, ECHO), np.zeros(1)).item() ** 2
-        noise = host(elbo.noise_variance(solution.data, solution.point.parameters))[row]
-        noise = np.pi**2 / 3 if equation.kind == "binary" else noise / max(1 - memory, 0.01)
-        bends = [
-            v
-            for (name, term), v in solution.values.items()
-            if name == equation.name and term.startswith("bend")
-        ]
-        signal = (mean @ loading).var() + loading @ covariance @ loading + np.square(bends).sum()
-        shares.setdefault(equation.proxy, []).append(signal / (signal + noise))
-    return {proxy: max(values) for proxy, values in shares.items()}
+        values = {term: v for (name, term), v in solution.values.items() if name == equation.name}
+        loading = solution.loadings(equation.name)
+        loading = loading[np.abs(loading).sum(axis=1).argmax()]
+        signal = loading @ spread @ loading
+        signal += sum(np.square(v).sum() for term, v in values.items() if term.startswith("bend"))
+        memory = values.get(ECHO, np.zeros(1)).item() ** 2
+        # A logit's noise has variance pi^2 / 3.
+        noise = np.pi**2 / 3 if equation.kind == "binary" else solution.noise[row]
+        share = signal / (signal + noise / max(1 - memory, 0.01))
+        shares[equation.proxy] = max(shares.get(equation.proxy, 0.0), float(share))
+    return shares
 
 
-def _loadings(solution: Solution, name: str) -> Array:
-    """(lag, dim) of one equation."""
-    values, dims = solution.values, range(solution.layout.form.dims)
-    lags = range(1, solution.layout.observed.window)
-    now = [values[name, f"z 0 {dim}"].item() for dim in dims]
-    return np.array(
-        [now, *(values[name, f"z {lag}"] for lag in lags if (name, f"z {lag}") in values)]
-    )
+def _covariance(solution: Solution) -> Array:
+    mean, covariance = solution.confounder
+    return np.atleast_2d(np.cov(mean.T)) + covariance if mean.size else covariance
 
 
-def rule(series: Series, solution: Solution, inflation: float, disputed: bool, capped: bool) -> str:
-    observed = solution.layout.observed
+def clarity(solution: Solution) -> Array:
+    """(dim, dim): the proxies' signal-to-noise ratio, for z scaled to unit variance."""
+    total = np.zeros_like(spread := _covariance(solution))
+    for row, equation in enumerate(solution.layout.equations):
+        if equation.proxy is not None:
+            view = solution.loadings(equation.name) * np.sqrt(spread.diagonal())
+            total += view.T @ view / solution.noise[row] * equation.counted.mean()
+    return total
+
+
+def fault(series: Series, solution: Solution, inflation: float, capped: bool) -> str | None:
+    """The gravest reason, among the keys of `RULINGS`, to doubt this fit's estimate."""
+    timings = solution.layout.observed.timings
     if not series.proxy_variables:
         return "controls only" if series.control_variables else "no proxies"
-    bar = screening.chi_squared_bar(max(len(observed.timings), 1))
-    if not any(timing.relevance > bar for timing in observed.timings.values()):
+    bar = screening.chi_squared_bar(max(len(timings), 1))
+    if not any(timing.relevance > bar for timing in timings.values()):
         return "useless proxies"
-    structure = _structural_fault(solution)
-    faults = {"rivals": disputed, "capped": capped, "vague": inflation > MOST_INFLATION}
-    return structure or next((fault for fault, found in faults.items() if found), "sound")
+    vague = "vague" if inflation > MOST_INFLATION else None
+    return structural_fault(solution) or ("capped" if capped else vague)
 
 
-def _structural_fault(solution: Solution) -> str | None:
-    layout = solution.layout
-    mean, covariance = solution.confounder
-    noticeable = max(FAINT, CHANCE / layout.observed.freedom)
-    # In these coordinates z has covariance I, and a squared loading is a signal-to-noise ratio.
-    root = sqrtm(np.atleast_2d(np.cov(mean.T)) + covariance).real
-    noise = host(elbo.noise_variance(solution.data, solution.point.parameters))
-    loadings = {
-        equation.name: _loadings(solution, equation.name) @ root / np.sqrt(noise[row])
-        for row, equation in enumerate(layout.equations)
-        if equation.kind != "latent"
-    }
-    views = [loadings[e.name] for e in layout.equations if e.proxy is not None]
-    clarity, directions = np.linalg.eigh(sum(view.T @ view for view in views))
+def structural_fault(solution: Solution) -> str | None:
+    """What, in a fit's own picture of the confounder, keeps the proxies from settling the effect."""
+    noticeable = max(FAINT, CHANCE / solution.layout.observed.freedom)
+    spread = _covariance(solution)
+    # Columns of `whitening` are directions in which z has variance 1 and no correlation.
+    variances, axes = np.linalg.eigh(spread)
+    whitening = axes * np.sqrt(variances)
+    scaled = whitening / np.sqrt(spread.diagonal())[:, None]
+    views, directions = np.linalg.eigh(scaled.T @ clarity(solution) @ scaled)
 
     def confounds(subspace: Array) -> bool:
         return all(
-            np.square(loadings[name] @ subspace).sum() > noticeable for name in (CAUSE, EFFECT)
+            np.square(solution.loadings(name) @ subspace).sum() > noticeable * solution.noise[row]
+            for row, name in enumerate((CAUSE, EFFECT))
         )
 
-    # z's surprises have covariance I, so what remains of its variance is memory.
-    surprise, axes = np.linalg.eigh(np.linalg.inv(root @ root))
-    white = axes[:, 1 - surprise < 2 * noticeable]
     witnesses = sum(share > noticeable for share in strengths(solution).values())
-    seen = int((clarity > noticeable).sum())
-    if confounds(white) and witnesses < seen + white.shape[1]:
-        return "too few witnesses"
-    return "unseen" if confounds(directions[:, clarity <= noticeable]) else None
+
+    def lacks_witnesses(least_memory: float) -> bool:
+        """A dimension needs one proxy if its past can stand in for a second, and otherwise two."""
+        # z's surprises have covariance I, so what remains of its variance is memory.
+        white = whitening[:, 1 - 1 / variances < least_memory]
+        return confounds(white) and witnesses < (views > noticeable).sum() + white.shape[1]
+
+    swallowed = any(
+        solution.noise[row] < LEAST_OWN_NOISE * np.square(solution.loadings(name)[0]).sum()
+        for row, name in enumerate((CAUSE, EFFECT))
+    )
+    faults = {
+        "too few witnesses": lacks_witnesses(2 * noticeable),
+        "unseen": confounds(whitening @ directions[:, views <= noticeable]),
+        "little memory": lacks_witnesses(AMPLE_MEMORY),
+        "swallowed": swallowed and witnesses < 2 * len(variances),
+    }
+    return next((name for name, found in faults.items() if found), None)

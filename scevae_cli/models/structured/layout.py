@@ -31,6 +31,7 @@ class Place:
     columns: slice
     sizes: Array
     optional: bool
+    rarity: float = 0.0
 
 
 class Layout:
@@ -49,7 +50,9 @@ class Layout:
             for term in equation.terms:
                 columns = slice(start, start := start + len(term.features))
                 sizes = np.broadcast_to(term.sizes, len(term.features))
-                self.places[equation.name, term.name] = Place(row, columns, sizes, term.optional)
+                self.places[equation.name, term.name] = Place(
+                    row, columns, sizes, term.optional, term.rarity
+                )
             if equation.kind == "continuous":
                 extras = {"noise": NOISE_PRIOR, "tail": TAIL_PRIOR}
                 for offset, name in enumerate(list(extras)[: 1 + (form.spreads is not None)]):

@@ -46,7 +46,7 @@ def maximise(
     data: Tensors, parameters: Tensor, sites: Sites, rounds: int, tolerance: float
 ) -> Point:
     batch = len(parameters)
-    updates = 1 if data.conjugate else 2
+    updates = 1
     point = _first_point(data, parameters, sites)
     whitening = _whitening(data, point.parameters, smooth(point.sites, data.width))
 

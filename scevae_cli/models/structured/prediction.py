@@ -53,11 +53,15 @@ def over_whole_series(solution: Solution, steps: int) -> Solution:
     )
 
 
-def effect_noise(solution: Solution) -> Array:
-    """(time,) the effect's own noise, in the series' units, and zero where it was not modelled."""
+def effect_surprises(solution: Solution) -> Array:
+    """(time,) the residuals of the effect's equation, and zero where it does not count."""
     residuals = elbo.residuals(solution.data, solution.point.parameters, solution.posterior())[0]
-    noise = -host(residuals * solution.data.counted)[:, EFFECT_ROW]
-    noise = remember(noise[None], solution.values[EFFECT, ECHO][None])[0]
+    return -host(residuals * solution.data.counted)[:, EFFECT_ROW]
+
+
+def effect_noise(solution: Solution) -> Array:
+    """(time,) the effect's own noise, in the series' units."""
+    noise = remember(effect_surprises(solution)[None], solution.values[EFFECT, ECHO][None])[0]
     return noise * solution.layout.observed.effect_unit
 
 

@@ -72,7 +72,8 @@ def proxy_timing(columns: Array, surprises: Array, rows: Mask, furthest: int) ->
     elif behind[furthest] < 2 or (abs(lag) > 2 and sharp[best] < 1.5 * sharp[furthest]):
         return Timing(0, (), 0, relevance)
     if abs(lag) <= 2:
-        candidates, lag = candidates | {lag}, 0
+        # A proxy's own term in z of the step before covers a lead of one step.
+        candidates, lag = (candidates | {lag}) - {-1}, 0
     return Timing(lag, tuple(sorted(candidates - {lag})), reach, relevance)
 
 

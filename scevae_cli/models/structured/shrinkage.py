@@ -12,12 +12,17 @@ from scipy.special import softmax
 from scevae_cli.data.series import Array
 
 SCALES = np.array([0.001, 0.03, 0.1, 0.3, 1.0, 3.0])
-LOG_CHANCES = np.log([0.76, 0.06, 0.06, 0.06, 0.045, 0.015])
+LOG_CHANCES = np.log([0.86, 0.02, 0.04, 0.04, 0.03, 0.01])
 OFF = float(SCALES[0])
 
 
-def log_chance(scale: float) -> float:
-    return float(LOG_CHANCES[np.abs(np.log(SCALES / scale)).argmin()] - LOG_CHANCES[0])
+def log_chances(rarity: float) -> Array:
+    """Of each scale, against the term's absence."""
+    return LOG_CHANCES - LOG_CHANCES[0] - rarity * (SCALES > OFF)
+
+
+def log_chance(scale: float, rarity: float) -> float:
+    return float(log_chances(rarity)[np.searchsorted(SCALES, scale)])
 
 
 @dataclass
@@ -26,12 +31,12 @@ class Chains:
 
     mean: Array  # (chain, parameter)
     covariance: Array  # (chain, parameter, parameter)
-    terms: list[tuple[np.ndarray, Array]]  # each optional term's parameters and prior sizes
+    terms: list[tuple[np.ndarray, Array, float]]  # parameters, prior sizes and rarity of each
     scales: Array  # (chain, term)
 
     def sweep(self, rng: np.random.Generator | None = None) -> None:
         """Give each term in turn a scale drawn from its posterior or, without `rng`, its best."""
-        for term, (index, sizes) in enumerate(self.terms):
+        for term, (index, sizes, rarity) in enumerate(self.terms):
             identity = np.eye(len(index))
             columns = self.covariance[:, :, index] / sizes
             own = columns[:, index] / sizes[:, None]
@@ -43,7 +48,8 @@ class Chains:
             shift = ((vectors.mT @ centre)[..., 0] / values)[:, None]
             variance = SCALES[:, None] ** 2
             widened = 1 + variance * precision
-            evidence = 0.5 * (variance * shift**2 / widened - np.log(widened)).sum(-1) + LOG_CHANCES
+            evidence = 0.5 * (variance * shift**2 / widened - np.log(widened)).sum(-1)
+            evidence += log_chances(rarity)
             if rng is None:
                 chosen = evidence.argmax(axis=1)
             else:

@@ -53,7 +53,7 @@ class Solution:
     @cached_property
     def _discount(self) -> Array:
         """(equation,) What z would tell of a nearly exact proxy far exceeds what the data do."""
-        return np.minimum(host(elbo.noise_variance(self.data, self.point.parameters)) / 0.7, 1)
+        return np.minimum(self.noise / 0.7, 1)
 
     @cached_property
     def evidence(self) -> float:
@@ -63,13 +63,25 @@ class Solution:
         scaled = information / np.sqrt(prior[:, :, None] * prior[:, None, :])
         occam = 0.5 * np.linalg.slogdet(scaled + np.eye(prior.shape[1]))[1].sum()
         choices = sum(
-            shrinkage.log_chance(self.scales.get(key, FIRST_SCALE))
+            shrinkage.log_chance(self.scales.get(key, FIRST_SCALE), place.rarity)
             for key, place in self.layout.places.items()
             if place.optional
         )
         white = {"continuous": 0.5 * (1 + elbo.LOG_TWO_PI), "binary": np.log(2), "latent": 0.0}
         rows = sum(white[e.kind] * e.counted.sum() for e in self.layout.equations)
         return float(np.nan_to_num(host(self.point.value) - occam + choices + rows, nan=-np.inf))
+
+    def loadings(self, equation: str) -> Array:
+        """(lag, dim): how one equation leans on z."""
+        values, window = self.values, self.layout.observed.window
+        now = [values[equation, f"z 0 {dim}"].item() for dim in range(self.layout.form.dims)]
+        before = (values.get((equation, f"z {lag}")) for lag in range(1, window))
+        return np.array([now, *(loading for loading in before if loading is not None)])
+
+    @cached_property
+    def noise(self) -> Array:
+        """(equation,) the variance of each one's surprises."""
+        return host(elbo.noise_variance(self.data, self.point.parameters))
 
     def pruned_scales(self) -> dict[Key, float]:
         """Each optional term's best scale if the state were seen, which errs towards keeping it."""
@@ -86,7 +98,7 @@ class Solution:
             chains = shrinkage.Chains(
                 mean[None, row],
                 covariance[None, row],
-                [(np.r_[place.columns], place.sizes) for place in places.values()],
+                [(np.r_[place.columns], place.sizes, place.rarity) for place in places.values()],
                 np.array([[self.scales.get(key, FIRST_SCALE) for key in places]]),
             )
             chains.sweep()
@@ -100,7 +112,7 @@ def solve(
 ) -> Steps[Solution]:
     removed = {key for key, scale in scales.items() if scale == shrinkage.OFF}
     parameters = layout.tensor(layout.pack({k: v for k, v in values.items() if k not in removed}))
-    tolerance = 0.03 * max(1, layout.end / 5000)
+    tolerance = np.clip(layout.end / 20_000, 0.05, 1.0).item()
     point = yield Request(layout.tensors(scales), parameters, sites, rounds, tolerance)
     return Solution(layout, scales, point)
 

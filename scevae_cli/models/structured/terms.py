@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from scevae_cli.data.series import Array, Mask, delay
-from scevae_cli.models.structured.observations import OWN_LAGS, Observations, Reading
+from scevae_cli.models.structured.observations import OWN_LAGS, CauseTerm, Observations, Reading
 
 CAUSE, EFFECT = "cause", "effect"
 ECHO = "echo"  # where an equation has this term, it comes first
@@ -43,6 +43,7 @@ class Term:
     features: list[Feature]
     sizes: Array | float = 1.0  # prior standard deviations, before an optional term's scale
     optional: bool = True  # shrunk away unless the data want it
+    rarity: float = 0.0  # how much less likely it is than others, in log odds
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,14 @@ class Form:
     # The spread of each dimension of z, which sets the curves' scale. Without: linear, Gaussian.
     spreads: tuple[float, ...] | None = None
     dropped: frozenset[tuple[str, str]] = frozenset()  # (equation, term)
+
+
+def _rarity(term: CauseTerm) -> float:
+    """There are many far lags, so each must show more."""
+    lags = np.flatnonzero(term.kernel)
+    return float(np.log(max(lags[0], 1) / np.sqrt(len(lags)))) + (
+        lags[0] > 0 and len(term.shapes) > 1
+    )
 
 
 CONSTANT = Term("constant", [Feature("constant", base=1.0)], 3.0, optional=False)
@@ -100,7 +109,9 @@ class EquationBuilder:
             return self._own(int(feature.name == 1), lag)
         if feature.component is not None and lag >= self.observed.window:
             return None
-        base, gain = (delay(p, 1, 0) if isinstance(p, np.ndarray) else p for p in (feature.base, feature.gain))
+        base, gain = (
+            delay(p, 1, 0) if isinstance(p, np.ndarray) else p for p in (feature.base, feature.gain)
+        )
         return replace(feature, lag=lag, base=base, gain=gain)
 
     def _z(self, lag: int, dim: int) -> Feature:
@@ -122,7 +133,11 @@ class EquationBuilder:
     def _curves(self) -> list[Term]:
         sizes = np.array([size for *_, size in WAVES])
         return [
-            Term(f"bend {dim}", [Feature("z", component=dim, wave=w) for w in range(len(WAVES))], sizes)
+            Term(
+                f"bend {dim}",
+                [Feature("z", component=dim, wave=w) for w in range(len(WAVES))],
+                sizes,
+            )
             for dim in range(len(self.form.spreads or ()))
         ]
 
@@ -138,7 +153,10 @@ class EquationBuilder:
         shared = [
             Term(ECHO, [self._own(which, 1)]),
             CONSTANT,
-            *(Term(f"own {k}", [self._own(which, k)], optional=k > 1) for k in range(1, OWN_LAGS + 1)),
+            *(
+                Term(f"own {k}", [self._own(which, k)], optional=k > 1)
+                for k in range(1, OWN_LAGS + 1)
+            ),
             *self._loadings(self.observed.window),
             *self._curves(),
         ]
@@ -158,7 +176,9 @@ class EquationBuilder:
             if term.name in recent:
                 features = [self._own(0, recent[term.name])]
             immediate = term.name == "cause 0"
-            terms.append(Term(term.name, features, 5.0 if immediate else 1.0, not immediate))
+            terms.append(
+                Term(term.name, features, 5.0 if immediate else 1.0, not immediate, _rarity(term))
+            )
         for dim, spread in enumerate(self.form.spreads or ()):
             gain = self.observed.modifier[: self.end] / spread
             terms.append(Term(f"modifier {dim}", [Feature("modifier", gain=gain, component=dim)]))

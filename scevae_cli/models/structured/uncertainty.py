@@ -8,14 +8,15 @@ import torch
 from scevae_cli.data.series import Array
 from scevae_cli.models import linear
 from scevae_cli.models.response import DRAWS
-from scevae_cli.models.structured import elbo, shrinkage
+from scevae_cli.models.structured import elbo, prediction, shrinkage
 from scevae_cli.models.structured.layout import Key, Values
 from scevae_cli.models.structured.smoother import Posterior, Sites
 from scevae_cli.models.structured.solution import Solution, host
-from scevae_cli.models.structured.terms import EFFECT
+from scevae_cli.models.structured.terms import CAUSE, EFFECT
 
 CHAINS, BURN_IN, SWEEPS = 50, 3, 4
-FOLLOWING_STEPS = (1.0, 0.9, 0.9)  # of the posterior, after a nudge to a parameter
+FOLLOWING_STEPS = (1.0, 1.0)  # of the posterior, after a nudge to a parameter
+MISFIT = 0.03  # share of the confounding that the approximations may miss
 FURTHEST_LEAP = 1.0
 VARIED_PROXIES = 8  # beyond the strongest, a proxy's parameters hardly bear on the effect
 EFFECT_TERMS = ("cause", "curve", "modifier", "own")
@@ -57,6 +58,8 @@ def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
     )
     information = _information(solution, index)
     score = gradient + prior * (parameters - prior_mean)
+    doubt = _leverage_doubt(solution, at, len(index))
+    information, score = information / np.sqrt(np.outer(doubt, doubt)), score / doubt
     # The approximation is local: no dropped term may leap far on the strength of its slope alone.
     information += np.diag(np.abs(score) / FURTHEST_LEAP)
     shift = information @ parameters + score
@@ -72,12 +75,13 @@ def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
     chains = shrinkage.Chains(
         np.tile(mean[kept], (CHAINS, 1)),
         np.tile(covariance[np.ix_(kept, kept)], (CHAINS, 1, 1)),
-        [(at[key], layout.places[key].sizes) for key in optional],
+        [(at[key], layout.places[key].sizes, layout.places[key].rarity) for key in optional],
         np.tile([solution.scales[key] for key in optional], (CHAINS, 1)),
     )
     wanted = np.concatenate([at[key] for key in drawn])
     freedom = max(layout.observed.freedom - 4, 3)
     draws, scales = _sample(chains, wanted, freedom, rng)
+    draws = _with_allowance(draws, solution, list(wanted).index(at[EFFECT, "cause 0"][0]), rng)
     split = np.cumsum([len(at[key]) for key in drawn])[:-1]
     by_term = dict(zip(drawn, np.split(draws, split, axis=1), strict=True))
     return Approximation(
@@ -96,7 +100,9 @@ def _varied_terms(solution: Solution) -> list[Key]:
     for key, place in layout.places.items():
         equation = layout.equations[place.row]
         in_use = solution.scales.get(key) != shrinkage.OFF
-        doubtful = key[1].startswith(("echo", "own", "z ", "feedback")) and equation.kind != "latent"
+        doubtful = (
+            key[1].startswith(("echo", "own", "z ", "feedback")) and equation.kind != "latent"
+        )
         if equation.proxy in (None, *strongest) and (in_use or doubtful or acts_on_effect(key)):
             keys.append(key)
     return keys
@@ -127,6 +133,21 @@ def _information(solution: Solution, index: np.ndarray) -> Array:
     scaled = np.nan_to_num((gradients[0] - gradients[1:]) / 1e-4 / known)
     values, vectors = np.linalg.eigh((scaled + scaled.T) / 2)
     return (vectors * np.abs(values)) @ vectors.T * np.outer(known, known)
+
+
+def _leverage_doubt(solution: Solution, at: dict[Key, np.ndarray], count: int) -> Array:
+    """(parameter,) how much noisier Y is where a curve of the cause is large, at least 1.
+
+    The curves lean on extreme values of the cause, which often come in restless times.
+    """
+    noise = prediction.effect_surprises(solution) ** 2
+    doubt, counted = np.ones(count), solution.layout.observed.counted[: len(noise)]
+    for term in solution.layout.observed.cause_terms:
+        if term.shapes.start > 0:
+            weights = linear.standardised(term.columns[: len(noise)][counted]) ** 2
+            ratio = noise[counted] @ weights / noise[counted].sum()
+            doubt[at[EFFECT, term.name]] = max(1.0, ratio.mean())
+    return doubt
 
 
 def _overdispersion(
@@ -181,6 +202,18 @@ def _sample(
         np.vstack([np.mean(means, axis=0), rng.permutation(np.vstack(draws))]),
         np.quantile(np.vstack(scales), 0.5, axis=0, method="lower"),
     )
+
+
+def _with_allowance(
+    draws: Array, solution: Solution, immediate: int, rng: np.random.Generator
+) -> Array:
+    """Add an error that does not shrink with length: no model removes all of the confounding."""
+    on_cause, on_effect = solution.loadings(CAUSE)[0], solution.loadings(EFFECT)[0]
+    confounding = abs(on_cause @ on_effect) / (on_cause @ on_cause + solution.noise[0])
+    spread = draws[1:] - draws[0]
+    ridge = spread.T @ spread[:, immediate] / np.square(spread[:, immediate]).sum()
+    shifts = np.r_[0, rng.normal(0, MISFIT * confounding, len(spread))]
+    return draws + np.outer(shifts, ridge)
 
 
 def _known_state_error(solution: Solution) -> float:
