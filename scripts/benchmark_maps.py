@@ -1,6 +1,7 @@
 """Accuracy, speed and memory of a map, on the simulated grid of confounded_grid.py.
 
     python scripts/benchmark_maps.py [--singles N] [OVERRIDE ...]
+    python scripts/benchmark_maps.py --null      instead, p-values where there is only noise
 
 It maps 10 and 100 cells of 1,000 steps, and times `scevae run` on a few of those cells, one after
 the other. Every command is timed whole, with the cache off. An OVERRIDE, such as model=regression
@@ -17,6 +18,8 @@ import numpy as np
 import xarray as xr
 from benchmark_speed import run_together
 from confounded_grid import PROXY_GAINS, confounded_grid
+
+import scevae_cli
 
 
 def time_run(data: xr.Dataset, folder: Path, overrides: list[str]) -> tuple[float, int]:
@@ -45,13 +48,28 @@ def print_accuracy(maps: xr.Dataset, truth: xr.DataArray) -> None:
     print("Verdicts:", maps["verdict"].to_series().value_counts().to_dict())
 
 
+def print_null_rates() -> None:
+    for steps in (40, 70, 300):
+        cause, effect = np.random.default_rng(steps).standard_normal((2, steps, 50, 60))
+        axes = ("time", "row", "column")
+        noise = xr.Dataset({"w": (axes, cause), "y": (axes, effect)}, {"time": np.arange(steps)})
+        maps = scevae_cli.estimate(noise, "w", "y", space="cells", model="regression").arrays
+        p = maps["effect_total_p_value"].values
+        shares = ", ".join(f"{(p < bar).mean():.2%} under {bar}" for bar in (0.05, 0.01, 0.001))
+        print(f"{steps} steps: {shares}; {maps['significant'].values.sum()} cells significant")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--singles", type=int, default=3, help="single runs to time")
+    parser.add_argument("--null", action="store_true", help="map 3,000 cells of white noise")
     parser.add_argument("overrides", nargs="*", metavar="OVERRIDE")
     arguments = parser.parse_args()
+    if arguments.null:
+        print_null_rates()
+        return
     grid, overrides = confounded_grid(10, 10, 1000), arguments.overrides
     as_map = ["dataset.space=cells", *overrides]
 

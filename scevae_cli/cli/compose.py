@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,9 @@ from scevae_cli.settings import CONF, run_settings, unknown_setting
 class Planned:
     job: Job
     config: DictConfig  # with Hydra's own node
+
+    def on_cores(self, cores: int) -> "Planned":
+        return replace(self, job=replace(self.job, cores=cores))
 
 
 @contextmanager

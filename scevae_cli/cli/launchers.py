@@ -33,13 +33,14 @@ def prepare(loader: ConfigLoader, master: DictConfig, job_count: int, stack: Exi
         return partial(submit, launcher)
     if "_target_" in launcher:
         return partial(_through_plugin, loader, master)
-    size, gpu_batch = min(job_count, worker_count(launcher)), launcher.gpu_batch
+    cores, gpu_batch = worker_count(launcher), launcher.gpu_batch
     require(
         isinstance(gpu_batch, int) and 1 <= gpu_batch <= 256,
         f"hydra.launcher.gpu_batch={gpu_batch} must be from 1 to 256",
     )
+    size = min(job_count, cores)
     pool = stack.enter_context(Pool(size, preload=["scevae_cli.experiment", "scevae_cli.cli.job"]))
-    return partial(_on_cores, pool, gpu_batch)
+    return partial(_on_cores, pool, gpu_batch, cores // size)
 
 
 def worker_count(launcher: DictConfig) -> int:
@@ -58,8 +59,10 @@ def check_devices(master: DictConfig, jobs: Sequence[Job]) -> None:
             device_for(job.settings)
 
 
-def _on_cores(pool: Pool, gpu_batch: int, plans: Sequence[Planned], progress: Progress) -> Outcomes:
-    tasks = schedule(plans, gpu_batch)
+def _on_cores(
+    pool: Pool, gpu_batch: int, cores_each: int, plans: Sequence[Planned], progress: Progress
+) -> Outcomes:
+    tasks = schedule([plan.on_cores(cores_each) for plan in plans], gpu_batch)
     batches = len(tasks) - len(plans)
     for index, outcome in pool.run(tasks, progress):
         # If a batch fails, its jobs make their own fits and report what goes wrong.

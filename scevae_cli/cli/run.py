@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
@@ -110,7 +109,7 @@ def _run_once(plan: compose.Planned) -> int:
 
     job = plan.job
     if job.settings.is_map:
-        plan = replace(plan, job=replace(job, cores=worker_count(plan.config.hydra.launcher)))
+        plan = plan.on_cores(worker_count(plan.config.hydra.launcher))
     device_for(job.settings)  # refuse a missing GPU before the folder is made
     callbacks = Callbacks(plan.config)
     callbacks.on_run_start(config=plan.config, config_name=plan.config.hydra.job.config_name)
