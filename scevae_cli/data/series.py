@@ -1,7 +1,7 @@
 """The record of one multivariate time series, as every model sees it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -87,6 +87,15 @@ class Series:
     def filled_cause(self) -> Array:
         """The factual path of the cause: a counterfactual needs a value at every step."""
         return interpolate(self.cause)
+
+    def part(self, steps: slice) -> "Series":
+        """A stretch of the series, all of which may be learned from."""
+        timed = ("time", "cause", "effect", "proxies", "controls", "calendar", "selected")
+        return replace(self, hold_out=False, **{name: getattr(self, name)[steps] for name in timed})
+
+    def without_proxy(self, proxy: int) -> "Series":
+        kept = self.proxy_variables[:proxy] + self.proxy_variables[proxy + 1 :]
+        return replace(self, proxies=np.delete(self.proxies, proxy, axis=1), proxy_variables=kept)
 
     def scale(self, values: Array) -> tuple[Array, Array]:
         """Mean and standard deviation of each column, from the training period alone."""

@@ -1,13 +1,196 @@
-"""Refutation checks."""
+"""Attempts to refute a fit. A failed one lowers the verdict from identified to weak.
+
+Each raises a false alarm on about 0.3% of sound systems by design, so that all five that can fail
+stay under 5% together even where their intervals are somewhat too narrow.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from scevae_cli.data.series import Series
-from scevae_cli.effects.result import Result
+import numpy as np
+from scipy.stats import chi2
+
+from scevae_cli.data.series import MIN_STEPS, Series, delay
+from scevae_cli.effects.result import Check, Result
+from scevae_cli.effects.sizes import effect_draws
+from scevae_cli.errors import UserError
 from scevae_cli.models.base import Fit
+from scevae_cli.seeds import stream
 
 Refit = Callable[[Sequence[Series]], list[Fit]]
+Finding = tuple[Literal["passed", "failed", "skipped", "noted"], str]
+
+ALARM = 3.0  # standard errors
+FALSE_ALARM = 0.003
+# A long series shows up every flaw, so a flaw must also be large enough to matter.
+MATERIAL_CHANGE = 0.25  # of the estimate
+MATERIAL_AUTOCORRELATION = 0.1
+RESIDUAL_LAGS = 30
+MOST_LEFT_OUT = 8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float  # a standard error, from the width of the 95% interval
+
+    @classmethod
+    def of(cls, fit: Fit, horizon: int, which: str) -> "Estimate":
+        draws = effect_draws(fit.impulse_response(horizon))[which]
+        return cls(float(draws[0]), float(np.ptp(np.quantile(draws[1:], [0.025, 0.975])) / 3.92))
+
+    def __str__(self) -> str:
+        return f"{self.value:.3g} ± {1.96 * self.error:.2g}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    fit: Fit
+    refit: Refit
+    horizon: int
+    seed: int
+
+    def estimate(self, fit: Fit | None = None, which: str = "total") -> Estimate:
+        return Estimate.of(fit or self.fit, self.horizon, which)
+
+    def alarming(self, change: float, error: float, which: str = "total") -> bool:
+        return abs(change) > max(
+            ALARM * error, MATERIAL_CHANGE * abs(self.estimate(which=which).value)
+        )
+
+
+def residual_autocorrelation(trial: Trial) -> Finding:
+    series = trial.fit.series
+    errors = np.where(series.selected, series.effect - trial.fit.findings.forecast, np.nan)
+    count = int(np.isfinite(errors).sum())
+    if count < MIN_STEPS:
+        return "skipped", "There are too few one-step forecasts."
+    errors = np.nan_to_num(errors - np.nanmean(errors))
+    lags = range(1, min(RESIDUAL_LAGS, count // 5) + 1)
+    products = (errors[lag:] * errors[:-lag] for lag in lags)
+    sums, squares = np.array([(part.sum(), np.square(part).sum()) for part in products]).T
+    correlations = sums / max(np.square(errors).sum(), 1e-300)
+    # Box and Pierce's test, with each lag's own variance, so that restless spells raise no alarm.
+    chance = chi2.sf((sums**2 / np.maximum(squares, 1e-300)).sum(), len(lags))
+    worst = int(np.abs(correlations).argmax())
+    largest = f"the largest is {correlations[worst]:.2f}, at lag {lags[worst]}"
+    if chance < FALSE_ALARM and abs(correlations[worst]) > MATERIAL_AUTOCORRELATION:
+        return (
+            "failed",
+            f"The forecast errors keep an autocorrelation that the model misses: {largest}.",
+        )
+    return "passed", f"The forecast errors have no notable autocorrelation: {largest}."
+
+
+def halves(trial: Trial) -> Finding:
+    series = trial.fit.series
+    usable = np.flatnonzero(series.learning_rows)
+    if len(usable) < 4 * MIN_STEPS:
+        return "skipped", "The series is too short to halve."
+    middle = usable[len(usable) // 2]
+    parts = [series.part(slice(middle)), series.part(slice(middle, series.learning_end))]
+    fits = trial.refit(parts)
+    if trial.fit.findings.bounded and not all(fit.findings.bounded for fit in fits):
+        return "skipped", "Half of the series is not enough to identify the effect."
+    first, second = map(trial.estimate, fits)
+    found = f"The total effect is {first} in the first half and {second} in the second"
+    if trial.alarming(first.value - second.value, np.hypot(first.error, second.error)):
+        return "failed", f"{found}: the system changes, or the estimate is unstable."
+    return "passed", f"{found}."
+
+
+def placebo(trial: Trial) -> Finding:
+    series = trial.fit.series
+    shift = int(len(series) * stream(trial.seed, "placebo").uniform(0.35, 0.65))
+    (fit,) = trial.refit([replace(series, cause=np.roll(series.cause, shift))])
+    effect = trial.estimate(fit)
+    found = f"Shifted in a circle by {shift:,} steps, the cause has a total effect of {effect}"
+    if trial.alarming(effect.value, effect.error):
+        return "failed", f"{found}, where it should have none: a shared cycle or trend is left in."
+    return "passed", f"{found}."
+
+
+def future_cause(trial: Trial) -> Finding:
+    series = trial.fit.series
+    (fit,) = trial.refit([replace(series, cause=delay(series.cause, -1)).part(slice(-1))])
+    effect = trial.estimate(fit, "immediate")
+    found = f"The next step's cause has an effect of {effect} on this step's outcome"
+    if not trial.alarming(effect.value, effect.error, "immediate"):
+        return "passed", f"{found}."
+    ambiguous = trial.fit.findings.details.get("feedback_may_be_confounding")
+    if ambiguous is None:
+        return "noted", f"{found}. That is feedback or confounding; this model cannot tell which."
+    if ambiguous:
+        return (
+            "failed",
+            f"{found}, and an unseen confounder explains that as well as feedback does.",
+        )
+    return "passed", f"{found}, which feedback from the outcome to the later cause explains."
+
+
+def each_proxy(trial: Trial) -> Finding:
+    series, findings = trial.fit.series, trial.fit.findings
+    count = len(series.proxy_variables)
+    strengths = np.array(findings.proxy_strengths or np.ones(count))
+    if (strengths > 0.05).sum() <= max(findings.confounder.shape[1], 1):
+        return "skipped", "No proxy can be spared."
+    left_out = np.argsort(-strengths, kind="stable")[:MOST_LEFT_OUT]
+    fits = trial.refit([series.without_proxy(proxy) for proxy in left_out])
+    full = trial.estimate()
+    others = {
+        series.proxy_variables[proxy].name: trial.estimate(fit)
+        for proxy, fit in zip(left_out, fits, strict=True)
+        if fit.findings.bounded
+    }
+    if not others:
+        return "skipped", "No proxy can be spared."
+    name, other = max(others.items(), key=lambda e: abs(e[1].value - full.value) / e[1].error)
+    found = f"The total effect moves most without {name}, from {full} to {other}"
+    if trial.alarming(other.value - full.value, max(other.error, full.error)):
+        return "failed", f"{found}: it may be caused by the cause or the outcome, or stand alone."
+    return "passed", f"{found}."
+
+
+def unseen_confounder(trial: Trial) -> Finding:
+    """The robustness value of Cinelli and Hazlett (2020), from the total effect's t statistic."""
+    if not trial.fit.findings.bounded:
+        return "skipped", "The effect is not identified."
+    effect = trial.estimate()
+    strength = (effect.value / effect.error) ** 2 / trial.fit.series.learning_rows.sum()
+    share = (np.sqrt(strength**2 + 4 * strength) - strength) / 2
+    return "noted", (
+        f"To erase the total effect, a confounder that the proxies miss would have to explain about "
+        f"{share:.0%} of the remaining variance of both cause and outcome."
+    )
+
+
+QUICK = {
+    "residual autocorrelation": residual_autocorrelation,
+    "halves of the record": halves,
+    "unseen confounder": unseen_confounder,
+}
+ALL = {**QUICK, "placebo cause": placebo, "future cause": future_cause, "each proxy": each_proxy}
 
 
 def run_checks(result: Result, fit: Fit, refit: Refit, level: str, seed: int) -> Result:
-    return result
+    metrics = result.metrics
+    has_draws = metrics["effect"]["total"]["lower"] is not None or not fit.findings.bounded
+    if level == "none" or not has_draws:
+        return result
+    trial = Trial(fit, refit, metrics["horizon"], seed)
+    checks: list[Check] = []
+    for name, check in (ALL if level == "all" else QUICK).items():
+        try:
+            outcome, message = check(trial)
+        except UserError as error:
+            outcome, message = "skipped", f"Its refit was not possible: {error}."
+        checks.append({"name": name, "outcome": outcome, "message": message})
+    metrics = {**metrics, "checks": checks}
+    failed = [check["name"] for check in checks if check["outcome"] == "failed"]
+    if failed and metrics["verdict"] == "identified":
+        metrics["verdict"] = "weak"
+        metrics["verdict_reason"] = (
+            f"The proxies pin down the confounder, but a check failed: {', '.join(failed)}."
+        )
+    return replace(result, metrics=metrics)

@@ -30,7 +30,7 @@ class Request:
     @property
     def kind(self) -> tuple:
         shapes = tuple(tensor.shape for tensor in self.data.named().values())
-        return shapes, self.data.dims, self.data.wave_kinds, self.rounds, self.tolerance
+        return shapes, self.data.width, self.data.heavy_tails, self.rounds, self.tolerance
 
 
 T = TypeVar("T")

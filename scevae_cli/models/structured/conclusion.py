@@ -1,6 +1,6 @@
 """From the chosen fit and its rivals to the arrays that are stored."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -10,29 +10,43 @@ from scevae_cli.models.response import free_run, stable
 from scevae_cli.models.structured import identification, prediction
 from scevae_cli.models.structured.layout import Values
 from scevae_cli.models.structured.observations import OWN_LAGS
-from scevae_cli.models.structured.solution import Solution
+from scevae_cli.models.structured.solution import Solution, carried_to
 from scevae_cli.models.structured.terms import EFFECT
-from scevae_cli.models.structured.uncertainty import Approximation
+from scevae_cli.models.structured.uncertainty import Approximation, acts_on_effect
 
-CLOSE = 10.0  # in log evidence; generous, since that is approximate
+FORECASTS = 2000  # at least, for the check of their errors
+DISAGREEMENT = 3.5  # standard errors
+RIVAL_REACH = (1.0, 0.8, 1.2, 0.6, 1.4)  # of its offset, since a rival is uncertain too
 RIVAL_SHARE = 0.1  # of the draws, which is enough for the interval to hold a rival's estimate
 
 
+@dataclass(frozen=True)
+class Rival:
+    offsets: Values  # of the effect's coefficients from those of the chosen fit
+    close: bool  # whether it explains the data about as well
+    ruling: str  # if it disagrees
+
+    @classmethod
+    def of(cls, other: Solution, chosen: Solution, close: bool, ruling: str = "rivals") -> "Rival":
+        # A modifier multiplies one fit's own z, and means nothing to another.
+        keys = [k for k in chosen.values if acts_on_effect(k) and not k[1].startswith("modifier")]
+        return cls({key: other.values[key] - chosen.values[key] for key in keys}, close, ruling)
+
+
 def weights_of(
-    series: Series,
-    best: Solution,
-    approximation: Approximation,
-    others: list[Solution],
-    capped: bool,
+    series: Series, best: Solution, approximation: Approximation, rivals: list[Rival], capped: bool
 ) -> Weights:
     observed = best.layout.observed
     fault = identification.fault(series, best, approximation.inflation, capped)
     # Once a fit is in doubt, its evidence no longer rules the others out.
-    rivals = [other for other in others if fault or other.evidence > best.evidence - CLOSE]
-    draws, disputed = _with_rivals(approximation.draws, rivals)
-    ruling = fault or ("rivals" if disputed else "sound")
+    rivals = [rival for rival in rivals if fault or rival.close]
+    disputes = [rival.ruling for rival in rivals if _disagrees(rival, approximation.draws)]
+    ruling = fault or (disputes[-1] if disputes else "sound")
+    # An unseen confounder can always mimic feedback, so it counts only where it changes the answer.
+    rivals = [rival for rival in rivals if rival.ruling != "unseen" or "unseen" in disputes]
+    draws = _spanning(approximation.draws, rivals)
     memory = stable(np.hstack([draws[EFFECT, f"own {lag}"] for lag in range(1, OWN_LAGS + 1)]))
-    whole = prediction.over_whole_series(best, len(series))
+    whole = best if best.layout.end == len(series) else carried_to(best, observed, len(series))
     strengths = identification.strengths(best)
     proxies = range(len(series.proxy_variables))
     return {
@@ -42,10 +56,14 @@ def weights_of(
         "memory": memory,
         "confounder": whole.confounder[0] / np.array(best.layout.form.spreads),
         "fitted": free_run(interpolate(series.effect), prediction.effect_noise(whole), memory[0]),
-        "forecast": series.effect - prediction.forecast_errors(whole, series.test_start),
-        "proxy_lags": np.array([observed.timings[p].lag if p in strengths else 0 for p in proxies]),
+        "forecast": series.effect
+        - prediction.forecast_errors(whole, min(series.test_start, len(series) - FORECASTS)),
+        "proxy_lags": np.array(
+            [_lag(best, p) if strengths.get(p, 0) > identification.FAINT else 0 for p in proxies]
+        ),
         "proxy_strengths": np.array([strengths.get(proxy, 0.0) for proxy in proxies]),
         "ruling": np.array([list(identification.RULINGS).index(ruling)]),
+        "unseen_rival": np.array(["unseen" in disputes]),
         "evidence": np.array([best.evidence]),
     }
 
@@ -70,16 +88,34 @@ def _cause_terms(solution: Solution, draws: Values) -> Weights:
     }
 
 
-def _with_rivals(draws: Values, rivals: list[Solution]) -> tuple[Values, bool]:
-    """Centre a share of the draws on each rival, and say whether any lies outside the interval."""
+def _slopes(values: Values) -> Array:
+    """(2, draw): the straight part of the immediate and of the long-run effect."""
+    cause, memory = (
+        np.sum([values[key] for key in values if key[1].startswith(name)], axis=0)[:, 0]
+        for name in ("cause", "own")
+    )
+    return np.stack([values[EFFECT, "cause 0"][:, 0], cause / np.maximum(1 - memory, 0.05)])
+
+
+def _disagrees(rival: Rival, draws: Values) -> bool:
+    moved = {key: draws[key][:1] + offset for key, offset in rival.offsets.items()}
+    own = _slopes(draws)
+    return bool((np.abs(_slopes(moved)[:, 0] - own[:, 0]) > DISAGREEMENT * own.std(axis=1)).any())
+
+
+def _spanning(draws: Values, rivals: list[Rival]) -> Values:
+    """The draws, with a share of them spread around each rival."""
     draws = {key: values.copy() for key, values in draws.items()}
-    # A modifier multiplies one fit's own z, and means nothing to another.
-    shared = [key for key in draws if not key[1].startswith("modifier")]
-    summed = [key for key in shared if key[1].startswith("cause")]
-    lower, upper = np.quantile(sum(draws[key] for key in summed), [0.005, 0.995])
     stride = max(round(1 / RIVAL_SHARE), len(rivals) + 1)
     for number, rival in enumerate(rivals, start=1):
-        for key in shared:
-            draws[key][number::stride] += rival.values[key] - draws[key][0]
-    sums = [sum(rival.values[key].item() for key in summed) for rival in rivals]
-    return draws, any(not lower <= value <= upper for value in sums)
+        for key, offset in rival.offsets.items():
+            share = draws[key][number::stride]
+            share += np.outer(np.resize(RIVAL_REACH, len(share)), offset)
+    return draws
+
+
+def _lag(solution: Solution, proxy: int) -> int:
+    """The step at which a proxy shows z most clearly."""
+    name = next(e.name for e in solution.layout.equations if e.proxy == proxy)
+    step = np.square(solution.loadings(name)).sum(axis=1).argmax()
+    return solution.layout.observed.timings[proxy].lag + int(step)

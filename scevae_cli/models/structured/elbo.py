@@ -13,6 +13,7 @@ from torch import Tensor
 from scevae_cli.models.structured import noise
 from scevae_cli.models.structured.noise import LOG_TWO_PI
 from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
+from scevae_cli.models.structured.terms import WAVES
 
 NOISE_FLOOR = 0.003  # least noise variance, as a share of a series' one-step surprises
 HEAVIEST_TAIL, GAUSSIAN_TAIL = 2.2, 1e7  # degrees of freedom
@@ -45,8 +46,7 @@ class Tensors:
     prior_mean: Tensor  # (equation, term + 2)
     prior_precision: Tensor  # (equation, term + 2)
     width: int  # state entries a step
-    dims: int
-    wave_kinds: int
+    heavy_tails: bool
 
     def named(self) -> dict[str, Tensor]:
         pairs = ((field.name, getattr(self, field.name)) for field in fields(self))
@@ -62,7 +62,7 @@ class Tensors:
     @property
     def conjugate(self) -> bool:
         """Whether one update gives the exact posterior."""
-        return not self.wave_kinds and self.sign.shape[-1] == 0
+        return not (self.heavy_tails or self.curved) and self.sign.shape[-1] == 0
 
 
 class Features(NamedTuple):
@@ -124,8 +124,8 @@ def residual_moments(
     if data.curved:
         waves = latent[:, data.base.shape[-1] :]
         variance = variance + expected.ripple @ waves.square()
-        waves = waves.unflatten(1, (-1, data.wave_kinds))
-        bends = expected.bend.unflatten(2, (-1, data.wave_kinds)).transpose(1, 2) @ waves
+        waves = waves.unflatten(1, (-1, len(WAVES)))
+        bends = expected.bend.unflatten(2, (-1, len(WAVES))).transpose(1, 2) @ waves
         variance = variance + 0.5 * bends.square().sum(1)
     return residual, variance
 
@@ -141,7 +141,7 @@ def log_densities(data: Tensors, parameters: Tensor, mean: Tensor, covariance: T
     real = residual.shape[-1] - data.sign.shape[-1]
     moments = residual[..., :real], variance[..., :real]
     scale = noise_variance(data, parameters)[:, None, :real]
-    if data.wave_kinds:
+    if data.heavy_tails:
         freedom = HEAVIEST_TAIL * (1 + (-parameters[..., -1]).exp())
         freedom = torch.where(data.free[..., -1] > 0, freedom, GAUSSIAN_TAIL)[:, None, :real]
         density = noise.student(*moments, scale, freedom)

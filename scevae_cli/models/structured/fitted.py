@@ -25,7 +25,10 @@ def restore_fit(series: Series, weights: Weights) -> Fit:
         weights["forecast"],
         weights["proxy_lags"].tolist(),
         weights["proxy_strengths"].tolist(),
-        details={"log_evidence": weights["evidence"].item()},
+        details={
+            "log_evidence": weights["evidence"].item(),
+            "feedback_may_be_confounding": float(weights["unseen_rival"].item()),
+        },
         bounded=ruling.bounded,
     )
     return LagResponse(

@@ -84,7 +84,7 @@ RULINGS = {
 
 def strengths(solution: Solution) -> dict[int, float]:
     """The share of each proxy's variance that the confounder explains."""
-    spread, shares = _covariance(solution), dict[int, float]()
+    spread, shares = solution.spread, dict[int, float]()
     for row, equation in enumerate(solution.layout.equations):
         if equation.proxy is None:
             continue
@@ -101,14 +101,9 @@ def strengths(solution: Solution) -> dict[int, float]:
     return shares
 
 
-def _covariance(solution: Solution) -> Array:
-    mean, covariance = solution.confounder
-    return np.atleast_2d(np.cov(mean.T)) + covariance if mean.size else covariance
-
-
 def clarity(solution: Solution) -> Array:
     """(dim, dim): the proxies' signal-to-noise ratio, for z scaled to unit variance."""
-    total = np.zeros_like(spread := _covariance(solution))
+    total = np.zeros_like(spread := solution.spread)
     for row, equation in enumerate(solution.layout.equations):
         if equation.proxy is not None:
             view = solution.loadings(equation.name) * np.sqrt(spread.diagonal())
@@ -131,7 +126,7 @@ def fault(series: Series, solution: Solution, inflation: float, capped: bool) ->
 def structural_fault(solution: Solution) -> str | None:
     """What, in a fit's own picture of the confounder, keeps the proxies from settling the effect."""
     noticeable = max(FAINT, CHANCE / solution.layout.observed.freedom)
-    spread = _covariance(solution)
+    spread = solution.spread
     # Columns of `whitening` are directions in which z has variance 1 and no correlation.
     variances, axes = np.linalg.eigh(spread)
     whitening = axes * np.sqrt(variances)

@@ -142,8 +142,7 @@ class Layout:
         return Tensors(
             **{name: self.tensor(values) for name, values in arrays.items()},
             width=self.width,
-            dims=self.form.dims,
-            wave_kinds=0 if self.form.spreads is None else len(WAVES),
+            heavy_tails=self.form.spreads is not None,
         )
 
     def _columns(self, columns: list) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,7 @@ CURVES = 6
 OWN_LAGS = 3
 LAG_BINS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)  # a faint, spread-out effect is sought by bins
 FEW_PROXIES = 8  # beyond these, a proxy must show a tie to the cause or the effect
+EXCERPT, STRETCHES = 6000, 12
 MIN_READINGS = 15
 
 
@@ -57,6 +59,7 @@ class Observations:
     effect_unit: float  # of `effect`, in the series' own units
     learning_end: int
     freedom: float  # counted steps less the adjustment's terms
+    steps: np.ndarray | None = None  # of an excerpt: which steps of the series it holds
 
     @property
     def window(self) -> int:
@@ -65,7 +68,34 @@ class Observations:
 
     def aligned(self, reading: Reading, values: Array, end: int) -> Array:
         """A reading's `values` before `end`, moved to the confounder's clock."""
-        return delay(values[:end], -self.timings[reading.proxy].lag)
+        lag = self.timings[reading.proxy].lag
+        if self.steps is None:
+            return delay(values[:end], -lag)
+        return delay(values[: self.steps[-1] + 1], -lag)[self.steps]
+
+    def excerpt(self) -> "Observations":
+        """Stretches from all over a long series: enough to choose a model by, in bounded time."""
+        usable = np.flatnonzero((self.counted & ~self.missing.any(axis=1))[: self.learning_end])
+        if len(usable) <= 1.25 * EXCERPT:
+            return self
+        firsts = np.linspace(0, len(usable) - EXCERPT // STRETCHES, STRETCHES).astype(int)
+        stretches = [np.arange(usable[i], usable[i + EXCERPT // STRETCHES - 1]) for i in firsts]
+        steps = np.concatenate(stretches)
+        # The first steps of a stretch do not follow those before them.
+        joined = np.concatenate([np.arange(len(part)) >= self.window for part in stretches])
+        return replace(
+            self,
+            cause=self.cause[steps],
+            effect=self.effect[steps],
+            missing=self.missing[steps],
+            counted=self.counted[steps] & joined,
+            cause_terms=tuple(replace(t, columns=t.columns[steps]) for t in self.cause_terms),
+            modifier=self.modifier[steps],
+            surprises=self.surprises[steps],
+            learning_end=len(steps),
+            freedom=self.freedom * EXCERPT / len(usable),
+            steps=steps,
+        )
 
     def with_lag(self, proxy: int, lag: int) -> "Observations":
         return replace(self, timings={**self.timings, proxy: replace(self.timings[proxy], lag=lag)})
@@ -141,7 +171,7 @@ def _kernels(
 ) -> list[tuple[str, range, Array]]:
     one_lag = np.eye(furthest + 1)
     kernels = [(f"cause {lag}", range(1), one_lag[lag]) for lag in straight]
-    for start, stop in zip(LAG_BINS, LAG_BINS[1:], strict=False):
+    for start, stop in pairwise(LAG_BINS):
         if start < furthest:
             kernels.append((f"cause {start}+", range(1), one_lag[start:stop].mean(axis=0)))
     if shapes > 1:

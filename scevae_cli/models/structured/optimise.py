@@ -6,6 +6,8 @@ step is EM's. Each round tries one point for every problem and keeps it or not b
 round needs no host synchronisation and no problem depends on another.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -46,7 +48,6 @@ def maximise(
     data: Tensors, parameters: Tensor, sites: Sites, rounds: int, tolerance: float
 ) -> Point:
     batch = len(parameters)
-    updates = 1
     point = _first_point(data, parameters, sites)
     whitening = _whitening(data, point.parameters, smooth(point.sites, data.width))
 
@@ -63,14 +64,14 @@ def maximise(
         change = (whitening @ move.view_as(parameters)[..., None])[..., 0]
         length = reach * (LONGEST_STEP / change.abs().amax((1, 2))).clamp(max=1)
         move, change = move * length[:, None], change * length[:, None, None]
-        trial = visit(data, point.parameters + change, point.sites, damping, updates)
+        trial = visit(data, point.parameters + change, point.sites, damping, 1)
         better = active & (trial.value > point.value)
         turn = slope - whitened(trial.gradient)
         curving = (move * turn).sum(1) > 1e-3 * move.norm(dim=1) * turn.norm(dim=1)
         moves = _remember(moves, move, better & curving)
         turns = _remember(turns, turn, better & curving)
-        point = Point(*(choose(better, new, old) for new, old in zip(trial, point, strict=True)))
-        slope = choose(better, slope - turn, slope)
+        point = Point(*_choose_each(better, trial, point))
+        slope = _choose(better, slope - turn, slope)
         # A short step that fails blames the posterior's update, not the parameters'.
         damping = torch.where(~better & (reach < 0.2), damping / 2, damping)
         damping = torch.where(better, (1.3 * damping).clamp(max=1), damping)
@@ -84,13 +85,29 @@ def maximise(
     return point
 
 
+def settled(data: Tensors, parameters: Tensor) -> tuple[Sites, Posterior]:
+    """The posterior for these parameters, from no knowledge of the state."""
+    mean = torch.zeros_like(data.anchored)
+    sites = Sites((mean + 1).diag_embed(), mean)
+    posterior = Posterior(mean, sites.precision, mean[:, 0, 0])
+    # Curves and heavy tails mislead far from the answer, so the first update leaves them out.
+    flat = data.wave_constants * (torch.arange(5, device=mean.device) < 2)[:, None]
+    rounds = [(replace(data, wave_constants=flat, heavy_tails=False), 1.0)]
+    for model, step in rounds if data.conjugate else rounds + [(data, 0.7)] * 3:
+        moved = elbo.update(model, parameters, sites, posterior, step)
+        valid = moved[1].log_determinant.isfinite()
+        sites = Sites(*_choose_each(valid, moved[0], sites))
+        posterior = Posterior(*_choose_each(valid, moved[1], posterior))
+    return sites, posterior
+
+
 def _first_point(data: Tensors, parameters: Tensor, sites: Sites) -> Point:
     full = parameters.new_ones(len(parameters))
     if data.conjugate:
         return visit(data, parameters, sites, full, 1)
     still, moved = (visit(data, parameters, sites, 0.8 * full, updates) for updates in (0, 2))
     better = moved.value > still.value.nan_to_num(-torch.inf)
-    return Point(*(choose(better, new, old) for new, old in zip(moved, still, strict=True)))
+    return Point(*_choose_each(better, moved, still))
 
 
 def _whitening(data: Tensors, parameters: Tensor, posterior: Posterior) -> Tensor:
@@ -99,12 +116,16 @@ def _whitening(data: Tensors, parameters: Tensor, posterior: Posterior) -> Tenso
     return torch.linalg.solve_triangular(factor.mT, data.free.diag_embed(), upper=True)
 
 
-def choose(mask: Tensor, new: Tensor, old: Tensor) -> Tensor:
+def _choose(mask: Tensor, new: Tensor, old: Tensor) -> Tensor:
     return torch.where(mask.view(-1, *[1] * (new.dim() - 1)), new, old)
 
 
+def _choose_each(mask: Tensor, new: Sequence[Tensor], old: Sequence[Tensor]) -> list[Tensor]:
+    return [_choose(mask, *pair) for pair in zip(new, old, strict=True)]
+
+
 def _remember(history: Tensor, entry: Tensor, mask: Tensor) -> Tensor:
-    return choose(mask, torch.cat([history[:, 1:], entry[:, None]], 1), history)
+    return _choose(mask, torch.cat([history[:, 1:], entry[:, None]], 1), history)
 
 
 def _direction(slope: Tensor, moves: Tensor, turns: Tensor) -> Tensor:

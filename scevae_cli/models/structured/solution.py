@@ -10,9 +10,11 @@ from scevae_cli.data.series import Array
 from scevae_cli.models.structured import elbo, shrinkage
 from scevae_cli.models.structured.batching import Request, Steps
 from scevae_cli.models.structured.layout import FIRST_SCALE, Key, Layout, Scales, Values
-from scevae_cli.models.structured.optimise import Point
+from scevae_cli.models.structured.observations import Observations
+from scevae_cli.models.structured.optimise import Point, settled, visit
 from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
 
+MOST_ROUNDS = 48
 START_VARIANCE = 0.3  # of a guessed confounder, so that no proxy starts out as exact
 
 
@@ -43,6 +45,13 @@ class Solution:
         now = slice(self.layout.slot(0, 0), self.layout.slot(0, self.layout.form.dims))
         mean, covariance, _ = self.posterior()
         return host(mean[..., now]).copy(), host(covariance[..., now, now].mean(1))
+
+    @cached_property
+    def spread(self) -> Array:
+        """(dim, dim) the covariance of z over time."""
+        mean, covariance = self.confounder
+        centred = mean - mean.mean(axis=0)
+        return centred.T @ centred / len(mean) + covariance
 
     @cached_property
     def information(self) -> Array:
@@ -108,7 +117,7 @@ class Solution:
 
 
 def solve(
-    layout: Layout, scales: Scales, values: Values, sites: Sites, rounds: int
+    layout: Layout, scales: Scales, values: Values, sites: Sites, rounds: int = MOST_ROUNDS
 ) -> Steps[Solution]:
     removed = {key for key, scale in scales.items() if scale == shrinkage.OFF}
     parameters = layout.tensor(layout.pack({k: v for k, v in values.items() if k not in removed}))
@@ -117,8 +126,16 @@ def solve(
     return Solution(layout, scales, point)
 
 
-def resolve(solution: Solution, scales: Scales, rounds: int) -> Steps[Solution]:
-    return solve(solution.layout, scales, solution.values, solution.point.sites, rounds)
+def resolve(solution: Solution, scales: Scales) -> Steps[Solution]:
+    return solve(solution.layout, scales, solution.values, solution.point.sites)
+
+
+def carried_to(solution: Solution, observed: Observations, end: int) -> Solution:
+    """The same parameters, with the confounder inferred over other steps."""
+    layout = Layout(observed, solution.layout.form, end, solution.layout.device)
+    data, parameters = layout.tensors(solution.scales), layout.tensor(layout.pack(solution.values))
+    point = visit(data, parameters, settled(data, parameters)[0], solution.point.damping, 1)
+    return Solution(layout, solution.scales, point)
 
 
 def start_from(layout: Layout, guess: Array, scales: Scales) -> tuple[Values, Sites]:

@@ -11,7 +11,7 @@ from scevae_cli.models.response import DRAWS
 from scevae_cli.models.structured import elbo, prediction, shrinkage
 from scevae_cli.models.structured.layout import Key, Values
 from scevae_cli.models.structured.smoother import Posterior, Sites
-from scevae_cli.models.structured.solution import Solution, host
+from scevae_cli.models.structured.solution import Solution, carried_to, host
 from scevae_cli.models.structured.terms import CAUSE, EFFECT
 
 CHAINS, BURN_IN, SWEEPS = 50, 3, 4
@@ -38,8 +38,7 @@ def acts_on_effect(key: Key) -> bool:
 def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
     layout = solution.layout
     keys = _varied_terms(solution)
-    flat = np.arange(np.prod(layout.shape)).reshape(layout.shape)
-    parts = [flat[layout.places[key].row, layout.places[key].columns] for key in keys]
+    parts = _positions(solution, keys)
     index = np.concatenate(parts)
     ends = np.cumsum([len(part) for part in parts])
     at = {
@@ -56,7 +55,7 @@ def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
             solution.point.gradient,
         )
     )
-    information = _information(solution, index)
+    information = _information(solution, keys)
     score = gradient + prior * (parameters - prior_mean)
     doubt = _leverage_doubt(solution, at, len(index))
     information, score = information / np.sqrt(np.outer(doubt, doubt)), score / doubt
@@ -92,6 +91,13 @@ def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
     )
 
 
+def _positions(solution: Solution, keys: list[Key]) -> list[np.ndarray]:
+    """Where each term stands among the flattened parameters."""
+    layout = solution.layout
+    flat = np.arange(np.prod(layout.shape)).reshape(layout.shape)
+    return [flat[layout.places[key].row, layout.places[key].columns] for key in keys]
+
+
 def _varied_terms(solution: Solution) -> list[Key]:
     """Terms in use, and those dropped ones whose absence the effect may be sensitive to."""
     layout = solution.layout
@@ -108,11 +114,17 @@ def _varied_terms(solution: Solution) -> list[Key]:
     return keys
 
 
-def _information(solution: Solution, index: np.ndarray) -> Array:
+def _information(solution: Solution, keys: list[Key]) -> Array:
     """Minus the bound's Hessian, with the posterior following each parameter (linear response).
 
     The decoder's own curvature would leave out that a shift of z can absorb a shift of the effect.
     """
+    observed = solution.layout.observed
+    if (excerpt := observed.excerpt()) is not observed:
+        part = carried_to(solution, excerpt, excerpt.learning_end)
+        if all(key in part.layout.places for key in keys):
+            return _information(part, keys) * observed.freedom / excerpt.freedom
+    index = np.concatenate(_positions(solution, keys))
     data, point, posterior = solution.data, solution.point, solution.posterior()
     known = np.sqrt(np.einsum("eii->ei", solution.information).ravel()[index] + 1)
     nudges = np.zeros((len(index) + 1, point.parameters.numel()))

@@ -1,0 +1,107 @@
+"""Fitting one number of dimensions: first linear and Gaussian, then with all the flexible terms."""
+
+import numpy as np
+
+from scevae_cli.data.series import Array
+from scevae_cli.models.structured import guesses
+from scevae_cli.models.structured.batching import Steps
+from scevae_cli.models.structured.identification import clarity
+from scevae_cli.models.structured.layout import Key, Layout
+from scevae_cli.models.structured.observations import Observations
+from scevae_cli.models.structured.shrinkage import OFF
+from scevae_cli.models.structured.solution import Solution, resolve, solve, start_from
+from scevae_cli.models.structured.terms import CAUSE, ECHO, EFFECT, Form
+
+FIRST_ROUNDS = 24  # before terms are pruned
+FAINT_SCALE, OPEN_SCALE = 0.03, 0.1
+HOPELESS = 40.0  # a deficit in log evidence that pruning or another mode does not make up
+MEMORY_TERMS = (ECHO, "own 2", "z 1", "cause 1", "feedback 1")
+COSTLY_TERMS = ("bend", "level", "gain")
+SEEN_ENOUGH = 0.1
+
+
+def best_of(*fits: Solution) -> Solution:
+    return max(fits, key=lambda fit: fit.evidence)
+
+
+def pruned(rough: Solution) -> Steps[Solution]:
+    return resolve(rough, rough.pruned_scales())
+
+
+def straight(
+    observed: Observations, starts: list[Array], device: str, to_beat: float = -np.inf
+) -> Steps[Solution]:
+    """The best linear Gaussian fit from these guesses at the confounder."""
+    layout = Layout(observed, Form(starts[0].shape[1]), observed.learning_end, device)
+    rough = []
+    for guess in starts:
+        rough.append((yield from solve(layout, {}, *start_from(layout, guess, {}), FIRST_ROUNDS)))
+    best = yield from pruned(best_of(*rough))
+    for equation in (EFFECT, CAUSE):
+        if _memory_terms(best, equation) and best.evidence > to_beat - HOPELESS:
+            best = best_of(best, (yield from _swapped(best, equation)))
+    return best
+
+
+def _memory_terms(solution: Solution, equation: str) -> list[Key]:
+    keys = [(equation, term) for term in MEMORY_TERMS]
+    return [key for key in keys if solution.scales.get(key, OFF) > FAINT_SCALE]
+
+
+def _swapped(solution: Solution, equation: str) -> Steps[Solution]:
+    """A series' memory and its noise's can stand in for each other, at the price of more lags."""
+    values, lags = dict(solution.values), _memory_terms(solution, equation)
+    own, second, echo = (values[equation, term].item() for term in ("own 1", "own 2", ECHO))
+    roots = np.roots([1, -own - echo, own * echo - second]).real
+    roots = roots[np.abs(roots - own).argsort()]
+    values.update({key: 0 * values[key] for key in lags})
+    values[equation, ECHO], values[equation, "own 1"] = roots[:1], roots[1:]
+    scales = {**solution.scales, **dict.fromkeys(lags, FAINT_SCALE), (equation, ECHO): 1.0}
+    rough = yield from solve(solution.layout, scales, values, solution.point.sites, FIRST_ROUNDS)
+    return rough if rough.evidence < solution.evidence - HOPELESS else (yield from pruned(rough))
+
+
+def flexible(linear: Solution) -> Steps[Solution]:
+    """Add curves, drift and heavy tails, and drop again what the data do not want."""
+    old, spreads = linear.layout, tuple(np.sqrt(linear.spread.diagonal()).tolist())
+
+    def layout_without(dropped: set[Key]) -> Layout:
+        form = Form(old.form.dims, spreads, frozenset(dropped))
+        return Layout(old.observed, form, old.end, old.device)
+
+    # Curves of a dimension that no proxy shows would only bend the noise into an instrument.
+    barred = {
+        (equation.name, f"{term} {dim}")
+        for equation in old.equations
+        for term in ("bend", "gain", "modifier")
+        for dim in np.flatnonzero(clarity(linear).diagonal() < SEEN_ENOUGH)
+    }
+    layout = layout_without(barred)
+    optional = [key for key, place in layout.places.items() if place.optional]
+    scales = {key: linear.scales.get(key, OPEN_SCALE) for key in optional}
+    rough = yield from solve(layout, scales, linear.values, linear.point.sites, FIRST_ROUNDS)
+    scales = rough.pruned_scales()
+    # Curves and drift cost the most time, so those that are not wanted leave the model.
+    unwanted = {key for key in optional if scales[key] == OFF and key[1].startswith(COSTLY_TERMS)}
+    lean = layout_without(barred | unwanted)
+    return (yield from solve(lean, scales, rough.values, rough.point.sites))
+
+
+def without_feedback(linear: Solution) -> Steps[Solution | None]:
+    """Where a fit has feedback: one that has instead a confounder with memory that no proxy shows.
+
+    Both make Y foretell W, and they mean different effects.
+    """
+    old = linear.layout
+    feedback = [key for key in linear.scales if key[1].startswith("feedback")]
+    if all(linear.scales[key] <= FAINT_SCALE for key in feedback):
+        return None
+    layout = Layout(old.observed, Form(old.form.dims + 1), old.end, old.device)
+    scales = {key: OFF for key, place in layout.places.items() if place.optional}
+    scales.update(linear.scales)
+    scales.update({key: 1.0 for key in linear.values if key[1].startswith("z 0")})
+    for equation in (CAUSE, EFFECT):
+        scales.update(dict.fromkeys(_memory_terms(linear, equation), FAINT_SCALE))
+    scales.update(dict.fromkeys(feedback, OFF))
+    start = start_from(layout, guesses.from_unseen(linear), scales)
+    return (yield from solve(layout, scales, *start))
