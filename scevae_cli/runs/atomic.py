@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
+import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,23 @@ def write_atomically(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and SIGTERM until the block ends."""
+    received: list[int] = []
+    try:
+        with ExitStack() as restore:
+            # Python runs handlers in the main thread alone, so no other can be interrupted.
+            if threading.current_thread() is threading.main_thread():
+                for stop in (signal.SIGINT, signal.SIGTERM):
+                    handler = signal.signal(stop, lambda number, _: received.append(number))
+                    restore.callback(signal.signal, stop, handler)
+            yield
+    finally:
+        for number in dict.fromkeys(received):
+            signal.raise_signal(number)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,7 +10,13 @@ import xarray as xr
 
 from scevae_cli.effects.result import FORMAT_VERSION, Metrics, Result
 from scevae_cli.errors import require
-from scevae_cli.runs.atomic import remove_partial_files, write_atomically, write_json, write_text
+from scevae_cli.runs.atomic import (
+    remove_partial_files,
+    uninterrupted,
+    write_atomically,
+    write_json,
+    write_text,
+)
 from scevae_cli.runs.cache import StoredFit
 from scevae_cli.runs.claims import (
     ARRAYS,
@@ -96,7 +102,8 @@ def save_arrays(path: Path, arrays: xr.Dataset, provenance: Provenance) -> None:
         dataset[name].attrs.setdefault("long_name", name)
     if "time" in dataset.coords and dataset["time"].dtype.kind in "MO":
         dataset["time"].attrs.update(standard_name="time", axis="T")
-    with write_atomically(path) as partial:
+    # xarray waits for ever on its own lock if an exception from a signal handler leaves it held.
+    with uninterrupted(), write_atomically(path) as partial:
         dataset.to_netcdf(partial, engine="netcdf4")
 
 

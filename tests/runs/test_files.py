@@ -1,5 +1,6 @@
 import csv
 import io
+import signal
 
 import netCDF4
 import numpy as np
@@ -22,6 +23,25 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
         partial.write_text("ne")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_waits_until_xarray_has_let_go_of_its_locks(tmp_path, monkeypatch, stop):
+    write = xr.Dataset.to_netcdf
+
+    def signalled(*arguments, **options):
+        signal.raise_signal(stop)
+        write(*arguments, **options)
+
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", signalled)
+    arrays, provenance = xr.Dataset({"ite": 1.0}), describe("scevae run", "cpu", "0", 0)
+    before = signal.signal(stop, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            save_arrays(tmp_path / "results.nc", arrays, provenance)
+    finally:
+        assert signal.signal(stop, before) is signal.default_int_handler
+    assert [path.name for path in tmp_path.iterdir()] == ["results.nc"]
 
 
 def test_a_folder_with_someone_elses_results_is_refused_untouched(tmp_path):
