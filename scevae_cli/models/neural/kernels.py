@@ -5,15 +5,17 @@ as wide as the layer: the gates i, f, g, o as in `nn.LSTM`, the cell state and t
 """
 
 import numpy as np
-from numba import boolean, float32, njit, void
+from numba import boolean, float32, void
 
+from scevae_cli.models.compiled import compiled
+from scevae_cli.models.neural import lanes
 from scevae_cli.models.neural.lanes import LANES, load, repeat, store, tanh, total, zeros
 
 TRACE_BLOCKS = 6
 _MATRIX = float32[:, :]
 
 
-@njit(void(_MATRIX, _MATRIX, _MATRIX, boolean), cache=True)
+@compiled(void(_MATRIX, _MATRIX, _MATRIX, boolean), uses=lanes)
 def _multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray, add: bool) -> None:
     """out = left @ right, or += with `add`, four rows at a time. `left` may be transposed."""
     last = len(out) - 1
@@ -36,14 +38,14 @@ def _multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray, add: bool) -
             store(out, row3, column, sum3)
 
 
-@njit(void(_MATRIX, _MATRIX), cache=True)
+@compiled(void(_MATRIX, _MATRIX), uses=lanes)
 def _transpose(out: np.ndarray, matrix: np.ndarray) -> None:
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
             out[row, column] = matrix[column, row]
 
 
-@njit(void(_MATRIX, _MATRIX, _MATRIX), cache=True)
+@compiled(void(_MATRIX, _MATRIX, _MATRIX), uses=lanes)
 def _add_dots(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """out += left @ right.T, for an `out` of any width."""
     for row in range(len(left)):
@@ -54,7 +56,7 @@ def _add_dots(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
             out[row, column] += total(products)
 
 
-@njit(void(_MATRIX, _MATRIX, _MATRIX), cache=True)
+@compiled(void(_MATRIX, _MATRIX, _MATRIX), uses=lanes)
 def _layer_forward(trace: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -> None:
     width, bias = weights.shape[1] // 4, inputs.shape[1]
     _multiply(trace[1:, : 4 * width], inputs, weights[:bias], False)
@@ -84,7 +86,7 @@ def _layer_forward(trace: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -
             store(trace, step, at_i + 5 * width, o * tanh(cell))
 
 
-@njit(void(_MATRIX, _MATRIX, _MATRIX), cache=True)
+@compiled(void(_MATRIX, _MATRIX, _MATRIX), uses=lanes)
 def _layer_backward(slopes: np.ndarray, trace: np.ndarray, recurrent: np.ndarray) -> None:
     """Turn the loss's slopes in the hidden states into those in the gates' sums.
 
@@ -117,7 +119,7 @@ def _layer_backward(slopes: np.ndarray, trace: np.ndarray, recurrent: np.ndarray
             store(slopes, step, at_cell, cell * f)
 
 
-@njit(cache=True)
+@compiled(uses=lanes)
 def forward(
     outputs: np.ndarray,  # (fit, sequence, output, time)
     traces: np.ndarray,  # (fit, sequence, network, layer, 1 + time, block * unit)
@@ -142,7 +144,7 @@ def forward(
                 _add_dots(values, heads[fit, output : output + 1, :width], below)
 
 
-@njit(cache=True)
+@compiled(uses=lanes)
 def backward(
     input_slopes: np.ndarray,  # zeros; with no rows where they are not wanted
     cell_slopes: np.ndarray,

@@ -1,7 +1,6 @@
 """A SIMD vector of float32 for Numba, so that the LSTM kernels keep their sums in registers.
 
-LLVM maps the vector to whatever the CPU has. Numba's cache does not watch this file: after editing
-it, touch `kernels.py`.
+LLVM maps the vector to whatever the CPU has.
 """
 
 import operator
