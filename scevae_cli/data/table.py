@@ -11,7 +11,16 @@ import pandas as pd
 from scevae_cli.data import date_columns, values
 from scevae_cli.data.delimited import Sheet
 from scevae_cli.data.file_settings import Settings
-from scevae_cli.data.names import count, listing, matches, named_like, nearest, quote, split_units
+from scevae_cli.data.names import (
+    bare,
+    count,
+    listing,
+    matches,
+    named_like,
+    nearest,
+    quote,
+    split_units,
+)
 from scevae_cli.data.series import MIN_STEPS, Array, Variable
 from scevae_cli.data.source import ROW_ORDER, Field
 from scevae_cli.data.space import LATITUDE, LONGITUDE, STATION, Coordinate, Space
@@ -164,9 +173,19 @@ class Table:
         _, space, cells = self._layout
         return None if space is None else space.weights(self.settings.region)[cells]
 
+    def _with_units(self, name: str, variable: Variable) -> Variable:
+        """`rain (mm)` is rain in mm, but `log(x)`, or `t (min)` beside `t (max)`, is a name."""
+        if name in self.units:
+            return replace(variable, units=self.units[name])
+        stem, units = split_units(name)
+        set_apart = name.strip().removeprefix(stem)[:1].isspace()
+        if set_apart and sum(bare(other) == bare(name) for other in self.names) == 1:
+            return replace(variable, name=split_units(variable.name)[0], units=units)
+        return variable
+
     def field(self, name: str, variable: Variable) -> Field:
         rows, space, _ = self._layout
-        variable = replace(variable, units=self.units.get(name) or split_units(name)[1])
+        variable = self._with_units(name, variable)
         data, variable = values.read(self._column(name), variable, self.settings)
         if variable.levels:
             self.notes.append(f"{variable.name} has the categories {listing(variable.levels)}.")

@@ -96,6 +96,20 @@ def test_parquet_and_memory_take_the_time_from_the_index(read, table, tmp_path):
         assert_holds(file.from_memory(data, chosen).series, table)
 
 
+@pytest.mark.parametrize(
+    ("cause", "proxy", "expected"),
+    [
+        ("wind (m/s)", "x", ("wind", "m/s")),
+        ("log(wind)", "x", ("log(wind)", "")),
+        ("wind (min)", "wind (max)", ("wind (min)", "")),
+    ],
+)
+def test_units_in_a_name_are_stated_once(table, cause, proxy, expected):
+    chosen = option("dataset", "file", cause=cause, effect="y", proxies=[proxy])
+    loaded = file.from_memory(table.rename(columns={"w": cause, "x": proxy}), chosen)
+    assert (loaded.series.cause_variable.name, loaded.series.cause_variable.units) == expected
+
+
 def test_the_checksum_is_the_files_and_the_units_are_kept(read, table):
     text = FORMS["units"](table)
     loaded = read(text)
