@@ -89,9 +89,13 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     target = (effect - effect.mean()) / effect_sd
     estimate = inverse @ (design[rows].T @ target[rows])
     noise = target - design @ estimate
-    influence = design @ inverse[:, : own.shape[1]] * (noise * rows)[:, None]
+    projection = design[rows] @ inverse
+    # A step's own residual understates its noise by its leverage, which matters in short series.
+    leverage = (projection * design[rows]).sum(axis=1).clip(max=0.9)
+    influence = np.zeros_like(own)
+    influence[rows] = projection[:, : own.shape[1]] * (noise[rows] / (1 - leverage))[:, None]
     bandwidth = linear.newey_west_bandwidth(int(rows.sum()))
-    covariance = linear.long_run_covariance(influence, bandwidth) * rows.sum() / freedom
+    covariance = linear.long_run_covariance(influence, bandwidth)
     # A kernel estimate of variance is itself noisy; it has about this many degrees of freedom.
     freedom = min(freedom, int(1.5 * rows.sum() / (bandwidth + 1)))
     spread = linear.student_draws(covariance, freedom, DRAWS, stream(problem.seed, "fit"))

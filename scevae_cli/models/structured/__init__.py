@@ -1,7 +1,7 @@
 """The structured SCEVAE: the paper's graph, with latent dynamics and a Gauss-Markov posterior.
 
-`screening` and `observations` prepare a series, `layout` lists the model's terms, `elbo` and
-`optimise` fit them, `search` chooses among fits, `uncertainty` draws parameters, and
+`observations` prepares a series, `terms` lists the model's equations, `elbo` and `optimise`
+fit them, `search` chooses among fits, `uncertainty` draws parameters, and
 `identification` gives the verdict. docs/method.md describes the whole.
 """
 
@@ -32,7 +32,9 @@ def fit(
     from scevae_cli.models.structured.batching import run_together
     from scevae_cli.models.structured.search import search
 
-    return run_together([search(p, settings, device) for p in problems], device, progress)
+    searches = [search(problem, settings, device) for problem in problems]
+    # A CPU gains little from a batch, and alone each fit is the same to the last bit.
+    return run_together(searches, 1 if device == "cpu" else max(len(problems), 1), progress)
 
 
 def restore(series: Series, weights: Weights, settings: Settings) -> Fit:

@@ -6,7 +6,8 @@ A search is a generator: it yields each optimisation that it needs, and is sent 
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from itertools import count
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -38,29 +39,29 @@ Steps = Generator[Request, Point, T]
 
 
 def run_together(
-    searches: Sequence[Steps[Weights]], device: str, progress: Progress
+    searches: Sequence[Steps[Weights]], together: int, progress: Progress
 ) -> list[Weights]:
-    # A CPU gains nothing from a batch, and alone each fit is the same to the last bit.
-    together = 1 if device == "cpu" else max(len(searches), 1)
+    """Run the searches, `together` at a time."""
     results: dict[int, Weights] = {}
     with torch.no_grad():
         for start in range(0, len(searches), together):
-            answers: dict[int, Point | None] = dict.fromkeys(range(start, start + together))
-            turn = 0
-            while answers:
-                groups = defaultdict(dict)
+            running = range(len(searches))[start : start + together]
+            answers: dict[int, Any] = dict.fromkeys(running)
+            for turn in count(1):
+                groups: dict[tuple, dict[int, Request]] = defaultdict(dict)
                 for index, answer in answers.items():
                     try:
-                        request = searches[index].send(answer)  # type: ignore[arg-type]
+                        request = searches[index].send(answer)
                         groups[request.kind][index] = request
                     except StopIteration as finished:
                         results[index] = finished.value
+                if not groups:
+                    break
                 answers = {}
                 for group in groups.values():
                     answers.update(zip(group, _answer(list(group.values())), strict=True))
-                turn += 1
-                share = 1 - 0.2 ** (turn / USUAL_REQUESTS) if answers else 1.0
-                progress((start + share * together) / len(searches))
+                share = 1 - 0.2 ** (turn / USUAL_REQUESTS)
+                progress((start + share * len(running)) / len(searches))
     return [results[index] for index in range(len(searches))]
 
 

@@ -16,7 +16,7 @@ from scevae_cli.models.structured.uncertainty import Approximation, acts_on_effe
 
 FORECASTS = 2000  # at least, for the check of their errors
 DISAGREEMENT = 3.5  # standard errors
-RIVAL_REACH = (1.0, 0.8, 1.2, 0.6, 1.4)  # of its offset, since a rival is uncertain too
+RIVAL_REACH = (1.0, 0.5, 1.5, 0.75, 1.75)  # of its offset, since a rival is uncertain too
 RIVAL_SHARE = 0.1  # of the draws, which is enough for the interval to hold a rival's estimate
 
 
@@ -63,7 +63,7 @@ def weights_of(
         ),
         "proxy_strengths": np.array([strengths.get(proxy, 0.0) for proxy in proxies]),
         "ruling": np.array([list(identification.RULINGS).index(ruling)]),
-        "unseen_rival": np.array(["unseen" in disputes]),
+        "unseen_rival": np.array(["unseen" in (*disputes, fault)]),
         "evidence": np.array([best.evidence]),
     }
 

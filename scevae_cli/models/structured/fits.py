@@ -69,13 +69,7 @@ def flexible(linear: Solution) -> Steps[Solution]:
         form = Form(old.form.dims, spreads, frozenset(dropped))
         return Layout(old.observed, form, old.end, old.device)
 
-    # Curves of a dimension that no proxy shows would only bend the noise into an instrument.
-    barred = {
-        (equation.name, f"{term} {dim}")
-        for equation in old.equations
-        for term in ("bend", "gain", "modifier")
-        for dim in np.flatnonzero(clarity(linear).diagonal() < SEEN_ENOUGH)
-    }
+    barred = _curves_of(old, np.flatnonzero(clarity(linear).diagonal() < SEEN_ENOUGH).tolist())
     layout = layout_without(barred)
     optional = [key for key, place in layout.places.items() if place.optional]
     scales = {key: linear.scales.get(key, OPEN_SCALE) for key in optional}
@@ -87,21 +81,30 @@ def flexible(linear: Solution) -> Steps[Solution]:
     return (yield from solve(lean, scales, rough.values, rough.point.sites))
 
 
-def without_feedback(linear: Solution) -> Steps[Solution | None]:
+def without_feedback(fit: Solution) -> Steps[Solution | None]:
     """Where a fit has feedback: one that has instead a confounder with memory that no proxy shows.
 
-    Both make Y foretell W, and they mean different effects.
+    Both make Y foretell W, and they may mean different effects.
     """
-    old = linear.layout
-    feedback = [key for key in linear.scales if key[1].startswith("feedback")]
-    if all(linear.scales[key] <= FAINT_SCALE for key in feedback):
+    old, new = fit.layout, fit.layout.form.dims
+    feedback = [key for key in fit.scales if key[1].startswith("feedback")]
+    if all(fit.scales[key] <= FAINT_SCALE for key in feedback):
         return None
-    layout = Layout(old.observed, Form(old.form.dims + 1), old.end, old.device)
+    dropped = old.form.dropped | _curves_of(old, [new])
+    form = Form(new + 1, (*(old.form.spreads or ()), 1.0), dropped)
+    layout = Layout(old.observed, form, old.end, old.device)
     scales = {key: OFF for key, place in layout.places.items() if place.optional}
-    scales.update(linear.scales)
-    scales.update({key: 1.0 for key in linear.values if key[1].startswith("z 0")})
+    scales.update({key: 1.0 for key in fit.values if key[1].startswith("z 0")})
+    scales.update(fit.scales)
     for equation in (CAUSE, EFFECT):
-        scales.update(dict.fromkeys(_memory_terms(linear, equation), FAINT_SCALE))
+        scales.update(dict.fromkeys(_memory_terms(fit, equation), FAINT_SCALE))
     scales.update(dict.fromkeys(feedback, OFF))
-    start = start_from(layout, guesses.from_unseen(linear), scales)
-    return (yield from solve(layout, scales, *start))
+    values, sites = start_from(layout, guesses.from_unseen(fit), scales)
+    values.update({key: tail for key, tail in fit.values.items() if key[1] == "tail"})
+    return (yield from solve(layout, scales, values, sites))
+
+
+def _curves_of(layout: Layout, dims: list[int]) -> set[Key]:
+    """Curves of a dimension that no proxy shows would only bend the noise into an instrument."""
+    terms = [f"{term} {dim}" for term in ("bend", "gain", "modifier") for dim in dims]
+    return {(equation.name, term) for equation in layout.equations for term in terms}

@@ -47,13 +47,13 @@ def from_everything(observed: Observations) -> Array:
 def from_unseen(solution: Solution) -> Array:
     """A fit's confounder, and one more dimension with memory that only cause and effect share."""
     observed, known = solution.layout.observed, solution.confounder[0]
-    both = np.stack([observed.cause, observed.effect], axis=1)[: len(known)]
-    left = [
-        linear.residuals(own[:, 0], known, np.ones(len(known), bool))
-        for own in (both - 0.5 * np.roll(both, -1, axis=2)).transpose(1, 0, 2)
-    ]
-    shared = _leading(linear.standardised(np.column_stack(left)), 1)
-    return _whitened(np.column_stack([known, convolve1d(shared, SPREAD[2:-2], axis=0)]))
+    # Only part of their memory is taken out, since the rest may be the new dimension's.
+    own = np.column_stack(
+        [lags[:, 0] - 0.5 * lags[:, 1] for lags in (observed.cause, observed.effect)]
+    )
+    left = linear.residuals(own[: len(known)], known, np.ones(len(known), bool))
+    shared = convolve1d(_leading(linear.standardised(left), 1), SPREAD[2:-2], axis=0)
+    return np.column_stack([known, _whitened(shared)])
 
 
 def from_residuals(solution: Solution) -> Array:

@@ -42,9 +42,9 @@ def search(problem: Problem, settings: Settings, device: str) -> Steps[Weights]:
         for _, other in candidates
         if other is not best
     ]
-    unseen = yield from fits.without_feedback(linear)
-    if unseen and unseen.point.value > linear.point.value - CLOSE_BOUND:
-        rivals.append(Rival.of(unseen, linear, close=True, ruling="unseen"))
+    unseen = yield from fits.without_feedback(best)
+    if unseen and unseen.point.value > best.point.value - CLOSE_BOUND:
+        rivals.append(Rival.of(unseen, best, close=True, ruling="unseen"))
 
     if excerpt is not whole:
         whole = replace(whole, timings=best.layout.observed.timings)

@@ -1,0 +1,158 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from scevae_cli.data import synthetic
+from scevae_cli.models.base import Problem
+from scevae_cli.models.structured import batching, observations
+from scevae_cli.models.structured.search import search
+from scevae_cli.settings import option
+from scripts.systems import IDENTIFIABLE, UNIDENTIFIABLE, System
+from tests.simulated import fit, fit_all, ite_error, load, total_effect
+
+
+@pytest.fixture(scope="module")
+def plain():
+    draw = System().draw(0, 400)
+    series = load(draw.table).series
+    return draw, series, fit(series)
+
+
+@pytest.mark.parametrize("name", IDENTIFIABLE)
+def test_recovers_a_known_effect(name):
+    draw = IDENTIFIABLE[name].draw(0)
+    classes = draw.proxies if IDENTIFIABLE[name].levels else []
+    fitted = fit(load(draw.table, categorical=classes).series)
+    estimate, lower, upper = total_effect(fitted)
+    assert fitted.findings.verdict == "identified"
+    assert ite_error(fitted, draw) < 0.15
+    assert abs(estimate - draw.total) < 0.75 * (upper - lower) < 0.4
+    assert set(fitted.findings.proxy_lags) == {IDENTIFIABLE[name].lateness}
+    assert fitted.findings.confounder.shape[1] == len(IDENTIFIABLE[name].z_memories)
+
+
+@pytest.mark.parametrize("name", UNIDENTIFIABLE)
+def test_says_when_it_cannot_tell(name):
+    draw = UNIDENTIFIABLE[name].draw(0)
+    fitted = fit(load(draw.table).series)
+    _, lower, upper = total_effect(fitted)
+    assert fitted.findings.verdict != "identified"
+    assert not fitted.findings.bounded or lower < draw.total < upper
+
+
+def test_without_proxies_only_controls_bound_the_effect():
+    draw = System(view=lambda z: z, proxy_noise=0).draw(0, 70)
+    alone = fit(load(draw.table, proxies=[]).series)
+    controlled = fit(load(draw.table, proxies=[], controls=["x1"]).series)
+    assert (alone.findings.verdict, alone.findings.bounded) == ("not_identified", False)
+    assert (controlled.findings.verdict, controlled.findings.bounded) == ("weak", True)
+    assert total_effect(controlled)[1] < draw.total < total_effect(controlled)[2]
+
+
+def test_heavy_tails_leave_no_confounding_behind():
+    draw = System(freedom=3).draw(1, 4000)
+    assert total_effect(fit(load(draw.table).series))[0] == pytest.approx(draw.total, abs=0.05)
+
+
+def test_units_do_not_matter(plain):
+    _, series, fitted = plain
+    moved = replace(
+        series,
+        cause=1e4 * series.cause + 1e7,
+        effect=1e-3 * series.effect - 5,
+        proxies=-7 * series.proxies,
+    )
+    np.testing.assert_allclose(
+        np.array(total_effect(fit(moved))) * 1e7, total_effect(fitted), atol=0.02
+    )
+
+
+def test_seed_and_room_for_dimensions_hardly_matter(plain):
+    _, series, fitted = plain
+    assert total_effect(fit(series)) == total_effect(fitted)
+    other = fit(series, seed=1, latent_dim=20)
+    np.testing.assert_allclose(total_effect(other), total_effect(fitted), atol=0.03)
+
+
+def test_a_shared_batch_gives_each_problem_its_own_answer(plain, monkeypatch):
+    _, series, fitted = plain
+    other, sizes = load(System().draw(1, 400).table).series, []
+    answer = batching._answer
+    monkeypatch.setattr(
+        batching, "_answer", lambda asked: sizes.append(len(asked)) or answer(asked)
+    )
+    searches = [
+        search(Problem(s, 0), option("model", "structured"), "cpu") for s in (other, series)
+    ]
+    _, weights = batching.run_together(searches, 2, lambda share: None)
+    assert max(sizes) == 2
+    np.testing.assert_allclose(weights["coefficients"][0], fitted.coefficients[0], atol=1e-4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_cuda_agrees_with_the_cpu():
+    hard = System(levels=2, missing=0.1, link=lambda w, z: np.tanh(w))
+    many = [
+        load(system.draw(seed, 500).table).series for system in (System(), hard) for seed in (0, 1)
+    ]
+    for ours, expected in zip(fit_all(many, device="cuda:0"), fit_all(many), strict=True):
+        np.testing.assert_allclose(total_effect(ours), total_effect(expected), atol=0.02)
+
+
+def test_the_test_period_is_not_learned_from():
+    series = synthetic.load(option("dataset", "synthetic_linear", length=400, tau=10), 0).series
+    late = np.arange(400) >= series.test_start
+    spoilt = replace(
+        series, effect=series.effect + 50 * late, proxies=series.proxies + late[:, None]
+    )
+    first, second = fit_all([series, spoilt])
+    np.testing.assert_allclose(first.coefficients[0], second.coefficients[0], atol=1e-6)
+
+
+def test_a_forecast_does_not_see_its_own_step(plain):
+    draw, series, fitted = plain
+    errors = series.effect - fitted.findings.forecast
+    # No honest forecast beats the effect's own noise, and the last value is easy to beat.
+    assert 0.6 < np.nanstd(errors) < 0.8 * draw.table["y"].diff().std()
+
+
+def test_a_long_series_is_searched_on_an_excerpt_and_fitted_whole(monkeypatch):
+    monkeypatch.setattr(observations, "EXCERPT", 900)
+    draw = System(lateness=20, missing=0.02).draw(0, 3000)
+    fitted = fit(load(draw.table).series)
+    estimate, lower, upper = total_effect(fitted)
+    assert fitted.findings.proxy_lags == [20, 20, 20]
+    assert abs(estimate - draw.total) < 0.75 * (upper - lower) < 0.13
+
+
+def test_only_selected_steps_shape_the_estimate():
+    table = System(memory=0).draw(0, 1200).table
+    series, chosen = load(table).series, np.arange(1200) // 100 % 2 == 0
+    doubled = series.effect + 0.6 * series.cause * ~chosen
+    fitted = fit(replace(series, effect=doubled, selected=chosen))
+    assert total_effect(fitted)[0] == pytest.approx(0.6, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda t: t[:40],
+        lambda t: t.assign(w=(t.w > 0).astype(float)),
+        lambda t: t.assign(y=(t.y > 0).astype(float)),
+        lambda t: t.assign(y=t.y.cumsum(), w=t.w.cumsum()),
+        lambda t: t.assign(y=t.y.mask(t.index == 77, 1e6)),
+        lambda t: t.assign(w=t.w.mask(t.index == 77, 1e6), x1=t.x1.mask(t.index == 9, -1e6)),
+        lambda t: t.assign(x2=t.x1, x3=t.x1),
+        lambda t: t.assign(y=2 * t.w),
+        lambda t: t.assign(y=t.y.mask(t.index % 2 == 0), x1=t.x1.mask(t.index % 7 > 0)),
+        lambda t: t.assign(w=t.w.mask(t.index // 40 == 2), x1=t.x1.mask(t.index > 10)),
+        lambda t: t.assign(w=(t.index == 100).astype(float)),
+    ],
+)
+def test_awkward_series_give_finite_answers(spoil):
+    series = load(spoil(System().draw(0, 200).table)).series
+    fitted = fit(series)
+    assert np.isfinite(total_effect(fitted)).all()
+    assert np.isfinite(fitted.outcome(series.filled_cause[None, ::-1])).all()
