@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -116,13 +117,22 @@ def _names(columns: Sequence[str] | str | None) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
 
 
+def _plain(value: Any) -> Any:
+    """A notebook's value as the command line would give it."""
+    if isinstance(value, date | np.datetime64):
+        return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Index | pd.Series):
+        return [_plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _settings(given: Mapping[str, Any]) -> RunSettings:
     values = defaults()
     del values["dataset"]
     cache = {**values.pop("cache"), "enabled": "cache.dir" in given}
     parts: dict[str, dict[str, Any]] = {"cache": cache, **{group: {} for group in GROUPS}}
     for key, value in given.items():
-        value = value.item() if isinstance(value, np.generic) else value
+        value = _plain(value)
         part, _, name = key.rpartition(".")
         if key in values:
             values[key] = value

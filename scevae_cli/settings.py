@@ -95,6 +95,15 @@ def unknown_setting(key: str, known: Iterable[str]) -> UserError:
     """The error for a key that is not among the `known` keys beside it."""
     parent, dot, name = key.rpartition(".")
     names = [other for other in known if other not in ("name", "hydra")]
+    for group in GROUPS:
+        owners = [
+            f"{group}={each}" for each in options(group) if name in option_values(group, each)
+        ]
+        if owners and not parent:
+            return UserError(f"{key} is not a setting; did you mean {group}.{name}?")
+        if owners and parent == group:
+            choices = " or ".join(owners)
+            return UserError(f"{key} is not a setting of this {group}; add {choices}, or drop it")
     if nearest := difflib.get_close_matches(name, names, n=1):
         return UserError(f"{key} is not a setting; did you mean {parent}{dot}{nearest[0]}?")
     if not names:

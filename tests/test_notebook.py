@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -37,6 +38,19 @@ def test_estimate_agrees_with_the_command(station, scevae, tmp_path):
     assert saved.metrics["effect"] == expected.metrics["effect"]
     xr.testing.assert_equal(saved.arrays, expected.arrays)
     assert "'model.cause_lags': 2" in provenance["command"]
+
+
+def test_options_may_be_ranges_arrays_and_timestamps(station):
+    station.index = pd.date_range("2020-01-01", periods=len(station))
+    plain = {"months": [3, 4, 5], "start": "2020-03-10", "categorical": [], "controls": ["x"]}
+    native = {
+        "months": range(3, 6),
+        "start": station.index[69],
+        "categorical": np.array([]),
+        "controls": station.columns[2:],
+    }
+    first, second = (scevae_cli.estimate(station, "w", "y", **QUICK, **k) for k in (plain, native))
+    assert first.settings == second.settings
 
 
 def test_saving_never_replaces_an_estimate_from_other_data(station, tmp_path):

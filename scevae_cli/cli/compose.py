@@ -50,6 +50,9 @@ def one_line_errors() -> Iterator[None]:
 
 def _explain(error: Exception) -> UserError:
     if isinstance(error, OverrideParseException):
+        if error.override.count("[") > error.override.count("]"):  # the shell split it at a space
+            key = error.override.partition("=")[0]
+            return UserError(f"the list in {key} is not closed; quote it whole, as '{key}=[a, b]'")
         reason = str(error).splitlines()[0]
         return UserError(f"cannot read {error.override!r} ({reason}); write KEY=VALUE")
     if isinstance(error, MissingConfigException) and error.options:

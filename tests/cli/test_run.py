@@ -86,7 +86,7 @@ def test_cfg_shows_the_config_wherever_the_flags_stand(scevae):
 
 def test_runs_get_a_folder_each_and_share_a_fit(scevae, tmp_path):
     for by in (1, 2):
-        done = scevae("run", *SMALL, f"intervention.by={by}")
+        done = scevae("run", *SMALL, "checks=none", f"intervention.by={by}")
         assert (done.returncode, done.stderr) == (0, "")
     first, second = sorted(path.parent for path in tmp_path.glob("outputs/*/*/metrics.json"))
     assert {path.name for path in first.iterdir()} >= {
@@ -169,3 +169,18 @@ def test_report_rebuilds_the_page_and_checks_the_format(scevae, tmp_path):
     refused = scevae("report", folder)
     assert refused.returncode == 2
     assert "format version 2" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        (["dataset.path=a.csv"], "add dataset=file"),
+        (["model.steps=5"], "add model=paper or model=tsdeconf"),
+        (["dataset=file", "cause=w"], "did you mean dataset.cause?"),
+        (["dataset=file", "dataset.proxies=[a,", "b]"], "quote it whole"),
+    ],
+)
+def test_a_newcomers_mistake_gets_its_remedy(scevae, words, remedy):
+    refused = scevae("run", *words)
+    assert refused.returncode == 2
+    assert remedy in refused.stderr
