@@ -39,6 +39,10 @@ def _score_unit(metrics: Metrics) -> str:
 
 def verdict(metrics: Metrics) -> str:
     reason = metrics["verdict_reason"]
+    failed = [check["name"] for check in metrics["checks"] if check["outcome"] == "failed"]
+    # A failure that did not lower the verdict must still be seen before the number.
+    if any(name not in reason for name in failed):
+        reason += f" Failed checks: {', '.join(failed)}."
     return f"Verdict: {metrics['verdict'].replace('_', ' ')}. {reason[:1].upper()}{reason[1:]}"
 
 
@@ -113,13 +117,17 @@ def score_table(metrics: Metrics) -> Table:
 
 
 def intervention(metrics: Metrics) -> list[str]:
+    periods = ((metrics["ate_train"], "training"), (metrics["ate_test"], "the test period"))
+    means = [f"{number(mean)} in {period}" for mean, period in periods if mean is not None]
     sentences = [
         f"Intervention: {metrics['intervention']}. The mean ITE (observed minus intervened) is "
-        f"{number(metrics['ate_train'])} in training and {number(metrics['ate_test'])} in the test "
-        f"period, in {_score_unit(metrics)}."
+        f"{' and '.join(means) or 'unknown'}, in {_score_unit(metrics)}."
     ]
     if metrics["intervention_quality"]:
-        sentences.append("A knockoff keeps the cause's mean, so this mean is not an effect size.")
+        sentences.append(
+            "A knockoff keeps the cause's mean, so this mean is not an effect size. "
+            "To ask what a change would do, use intervention=shift."
+        )
     return sentences
 
 

@@ -61,6 +61,18 @@ def test_any_other_summary_opens_with_the_verdict(result, verdict):
     assert ("do not quote" in summary) == (verdict == "not_identified")
 
 
+def test_a_failed_check_is_named_once_in_the_opening_line(result):
+    checks = [{"name": "placebo", "outcome": "failed", "message": "It has an effect."}]
+    for reason in ("It cannot tell.", "A check failed: placebo."):
+        summary = run_summary(result.metrics | {"checks": checks, "verdict_reason": reason})
+        assert summary.splitlines()[0].count("placebo") == 1
+
+
+def test_a_period_without_selected_steps_is_left_out_of_the_mean_ite(result):
+    summary = run_summary(result.metrics | {"ate_train": 0.5, "ate_test": None})
+    assert "is 0.500 in training, in standard deviations" in summary
+
+
 def test_summary_gives_percent_checks_warnings_and_the_trivial_score(result):
     changes = {
         "effect_percent": both({"estimate": 2.0, "lower": -1.0, "upper": 5.0}),
