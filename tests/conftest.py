@@ -5,11 +5,16 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from scevae_cli.cli import main
 from scevae_cli.runs.devices import use_one_thread
 
 use_one_thread()  # as the command does, and before any test imports a numerical library
+
+# On a busy machine, Hypothesis would fail a test for the time that an example takes.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,9 @@ from typing import Any
 from numba import njit
 
 
-def compiled(*signature: Any, uses: ModuleType | None = None, **options: Any) -> Callable[..., Any]:
+def compiled(
+    signature: Any = None, uses: ModuleType | None = None, **options: Any
+) -> Callable[..., Any]:
     """A decorator. `uses` is another module whose code is compiled into the function."""
 
     def decorate(function: Callable[..., Any]) -> Any:
@@ -20,7 +22,7 @@ def compiled(*signature: Any, uses: ModuleType | None = None, **options: Any) ->
             function.__qualname__ += f"_{hashlib.sha256(source).hexdigest()[:12]}"
         # Numba refuses to cache if both the package and the user's cache folder are read-only.
         with suppress(RuntimeError):
-            return njit(*signature, cache=True, **options)(function)
-        return njit(*signature, **options)(function)
+            return njit(signature, cache=True, **options)(function)
+        return njit(signature, **options)(function)
 
     return decorate

@@ -12,18 +12,28 @@ from typing import Any
 
 import numpy as np
 
+_being_written: set[Path] = set()
+
 
 @contextmanager
 def write_atomically(path: Path) -> Iterator[Path]:
     """Give a temporary path with the same suffix, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    _being_written.add(partial)
     try:
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(path)
     finally:
+        partial.unlink(missing_ok=True)
+        _being_written.discard(partial)
+
+
+def abandon_writes() -> None:
+    """Remove this process's partial files, before it ends without unwinding."""
+    for partial in list(_being_written):
         partial.unlink(missing_ok=True)
 
 

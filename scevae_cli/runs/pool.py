@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection, wait
 from types import ModuleType
 from typing import Any
 
+from scevae_cli.runs.atomic import abandon_writes
 from scevae_cli.runs.devices import use_one_thread
 from scevae_cli.runs.failure import Failure
 
@@ -149,15 +150,20 @@ def _serve(pipe: Connection, cores: int, preload: Sequence[str]) -> None:
     with suppress(EOFError, ConnectionError):  # the parent is gone
         while True:
             task, reported = pipe.recv(), 0.0
-            # An exception unwinds the task, which removes its partial files. Between tasks there
-            # is nothing to unwind, and the default action is quicker.
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+            # Between tasks there is nothing to remove, and the default action is quicker.
+            signal.signal(signal.SIGTERM, _stop)
             try:
                 outcome = task.function(*task.arguments, progress)
             except Exception as error:
                 outcome = Failure.of(error)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             pipe.send((True, outcome))
+
+
+def _stop(*_: object) -> None:
+    """Not by an exception, which a finaliser or a library may swallow."""
+    abandon_writes()
+    os._exit(1)
 
 
 def _stop_with_parent() -> None:

@@ -15,7 +15,7 @@ from scevae_cli.errors import require
 from scevae_cli.models import regression
 from scevae_cli.runs import devices
 
-SMALL = ("model=regression", "intervention=shift", "dataset.length=200")
+SMALL = ("model=regression", "intervention=shift", "dataset.length=200", "checks=none")
 SWEEP = ("run", "-m", *SMALL, "seed=0,1,2", "intervention.by=1,2", "hydra.sweep.dir=sweep")
 
 
@@ -98,7 +98,7 @@ def test_a_killed_sweep_finishes_what_is_left_with_the_same_numbers(
 
 
 def test_ctrl_c_leaves_no_partial_file_and_no_process(command, tmp_path):
-    process, workers = start(command, tmp_path)
+    process, workers = start(command, tmp_path, "hydra.launcher.n_jobs=2")
     os.killpg(process.pid, signal.SIGINT)
     _, errors = process.communicate()
     assert process.returncode == 130

@@ -176,9 +176,10 @@ def test_a_killed_map_on_two_cores_ends_as_an_undisturbed_one(run_map, command, 
     data.to_netcdf("grid.nc")
     line = [command, *arguments, "hydra.launcher.n_jobs=2", "hydra.run.dir=out"]
     with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+        workers = set()
         while process.poll() is None and not any(p.stat().st_size for p in Path().rglob("*.jsonl")):
+            workers.update(psutil.Process(process.pid).children())
             time.sleep(0.01)
-        workers = psutil.Process(process.pid).children()
         process.kill()
     assert len(workers) >= 2
     assert run_map().returncode == 0

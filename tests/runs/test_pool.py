@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 
 from scevae_cli.errors import UserError
 from scevae_cli.runs.atomic import write_atomically
@@ -29,8 +30,10 @@ def meet(mine, theirs, share, progress):
 def write_forever(path, progress):
     with write_atomically(path) as partial:
         partial.write_text("half")
-        progress(1.0)
-        time.sleep(600)
+        while True:
+            with suppress(BaseException):  # as a finaliser does
+                progress(1.0)
+                time.sleep(600)
 
 
 def run(size, tasks):
