@@ -77,6 +77,10 @@ def _map_table(jobs: pd.DataFrame, swept: Sequence[str]) -> Table:
     return Table("Cells of each map", header, rows, tiled if "tile" in swept else [])
 
 
+def _units(jobs: pd.DataFrame) -> list[str]:
+    return list(jobs["effect_unit"].dropna().unique()) if "effect_unit" in jobs else []
+
+
 def _run_tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
     finished, settings = _finished(summary), _settings(swept)
     if finished.empty:
@@ -84,18 +88,21 @@ def _run_tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
     effects, scores = _known(finished, EFFECTS), _known(finished, SCORES)
     labels = [summary[key].map(str) for key in settings]
     groups = list(summary.groupby(labels, sort=False)) if settings else [((), summary)]
+    units = _units(finished)
+    mixed = len(units) > 1  # as in a sweep over dataset.log or the cause
     effect_rows, score_rows = [], []
     for values, group in groups:
         jobs = _finished(group)
         count = str(len(jobs)) if len(jobs) == len(group) else f"{len(jobs)} of {len(group)}"
         cells = [_mean(jobs[key]) for key in effects]
-        effect_rows.append([*values, count, *cells, mean_interval(jobs), verdict_counts(jobs)])
+        cells += [mean_interval(jobs), verdict_counts(jobs), *[", ".join(_units(jobs))] * mixed]
+        effect_rows.append([*values, count, *cells])
         score_rows.append([*values, *(_mean(jobs[key], 3) for key in scores)])
-    units = set(finished["effect_unit"].dropna()) if "effect_unit" in finished else set()
-    unit = units.pop() if len(units) == 1 else "units of the outcome per unit of the cause"
+    unit = units[0] if len(units) == 1 else "each row's unit"
     effect_table = Table(
         f"Effects in {unit}: mean ± standard error over seeds",
-        [*settings, "Seeds", *effects.values(), "Its mean 95% interval", "Verdicts"],
+        [*settings, "Seeds", *effects.values(), "Its mean 95% interval", "Verdicts"]
+        + ["Unit"] * mixed,
         effect_rows,
         ["The ± shows only how much the seed matters; the interval is the effect's uncertainty."],
     )

@@ -37,6 +37,14 @@ def test_table_has_mean_and_standard_error_over_the_finished_seeds(summary):
     assert table.endswith("4 of 6 jobs done, 1 failed, 1 unfinished.")
 
 
+def test_rows_in_different_units_name_their_own(summary):
+    summary["effect_unit"] = ["y per mm"] * 3 + ["log y per mm", None, None]
+    caption, header, first, second, *_ = sweep_table(summary, SWEPT).splitlines()
+    assert "per mm" not in caption
+    last_cells = [re.split(r"\s{3,}", line)[-1] for line in (header, first, second)]
+    assert last_cells == ["Unit", "y per mm", "log y per mm"]
+
+
 def test_page_plots_each_setting_and_lists_the_failures_as_text(summary):
     page = sweep_page(summary, SWEPT)
     assert page.count("<img") == 1
