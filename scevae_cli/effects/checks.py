@@ -26,6 +26,7 @@ FALSE_ALARM = 0.003
 # A long series shows up every flaw, so a flaw must also be large enough to matter.
 MATERIAL_CHANGE = 0.25  # of the estimate
 MATERIAL_AUTOCORRELATION = 0.1
+UNINFORMATIVE = 10  # times the whole record's standard error
 RESIDUAL_LAGS = 30
 MOST_LEFT_OUT = 8
 
@@ -91,9 +92,10 @@ def halves(trial: Trial) -> Finding:
     middle = usable[len(usable) // 2]
     parts = [series.part(slice(middle)), series.part(slice(middle, series.learning_end))]
     fits = trial.refit(parts)
-    if trial.fit.findings.bounded and not all(fit.findings.bounded for fit in fits):
-        return "skipped", "Half of the series is not enough to identify the effect."
     first, second = map(trial.estimate, fits)
+    vague = max(first.error, second.error) > UNINFORMATIVE * trial.estimate().error
+    if vague or not all(fit.findings.bounded for fit in fits):
+        return "skipped", "Half of the series is not enough to identify the effect."
     found = f"The total effect is {first} in the first half and {second} in the second"
     if trial.alarming(first.value - second.value, np.hypot(first.error, second.error)):
         return "failed", f"{found}: the system changes, or the estimate is unstable."
@@ -154,14 +156,14 @@ def each_proxy(trial: Trial) -> Finding:
 
 def unseen_confounder(trial: Trial) -> Finding:
     """The robustness value of Cinelli and Hazlett (2020), from the total effect's t statistic."""
-    if not trial.fit.findings.bounded:
-        return "skipped", "The effect is not identified."
     effect = trial.estimate()
+    if abs(effect.value) < 1.96 * effect.error:
+        return "skipped", "The total effect's interval already holds zero."
     strength = (effect.value / effect.error) ** 2 / trial.fit.series.learning_rows.sum()
     share = (np.sqrt(strength**2 + 4 * strength) - strength) / 2
     return "noted", (
-        f"To erase the total effect, a confounder that the proxies miss would have to explain about "
-        f"{share:.0%} of the remaining variance of both cause and outcome."
+        "To erase the total effect, a confounder that the proxies miss would have to explain "
+        f"about {share:.0%} of the remaining variance of both cause and outcome."
     )
 
 
@@ -175,8 +177,8 @@ ALL = {**QUICK, "placebo cause": placebo, "future cause": future_cause, "each pr
 
 def run_checks(result: Result, fit: Fit, refit: Refit, level: str, seed: int) -> Result:
     metrics = result.metrics
-    has_draws = metrics["effect"]["total"]["lower"] is not None or not fit.findings.bounded
-    if level == "none" or not has_draws:
+    # Without an interval there is no claim to refute.
+    if level == "none" or metrics["effect"]["total"]["lower"] is None:
         return result
     trial = Trial(fit, refit, metrics["horizon"], seed)
     checks: list[Check] = []

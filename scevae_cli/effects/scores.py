@@ -9,7 +9,7 @@ from scevae_cli.effects.sizes import number
 def scores(
     series: Series, fitted: Array, counterfactual: Array, forecast: Array, truth: Array | None
 ) -> dict[str, float | None]:
-    """Each error beside that of the answer that needs no model. `truth` is the true counterfactual."""
+    """Each error beside that of answering with no model. `truth` is the true counterfactual."""
     effect, ite = series.effect, fitted - counterfactual
     mean, spread = series.scale(effect)
     testing = np.arange(len(series)) >= series.test_start

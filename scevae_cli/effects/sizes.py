@@ -68,7 +68,8 @@ def dose_response(fit: Fit) -> tuple[Array, Band]:
     observed = series.cause[series.selected & np.isfinite(series.cause)]
     doses = np.unique(observed)
     if len(doses) > DOSES:
-        doses = np.unique(np.linspace(*np.quantile(observed, [0.005, 0.995]), DOSES))
+        lowest, highest = np.quantile(observed, [0.005, 0.995])
+        doses = np.unique(np.linspace(lowest, highest, DOSES))
     # Y takes some steps to settle at a new dose.
     settled = series.selected & (np.cumsum(series.selected) > min(50, series.selected.sum() // 3))
 
@@ -99,6 +100,8 @@ def unit(series: Series, percent: bool = False) -> str:
     """The unit of a slope, in words."""
     cause, effect = series.cause_variable, series.effect_variable
     per = f"{cause.units or 'unit'} of {cause.name}"
+    if cause.kind == "binary":
+        per = f"change of {cause.name} from {cause.levels[0]} to {cause.levels[1]}"
     if percent:
         return f"% of {effect.name} per " + (f"1% of {cause.name}" if cause.log else per)
     of = f"log {effect.name}" if effect.log else f"{effect.units or 'units'} of {effect.name}"

@@ -52,7 +52,7 @@ def newey_west_bandwidth(steps: int) -> int:
 
 
 def student_draws(covariance: Array, freedom: float, count: int, rng: np.random.Generator) -> Array:
-    """(count, parameter) centred multivariate-t draws, in mirrored pairs to steady the quantiles."""
+    """(count, parameter) multivariate-t draws, in mirrored pairs to steady the quantiles."""
     values, vectors = np.linalg.eigh(covariance)
     normal = rng.standard_normal((count // 2, len(values))) * np.sqrt(values.clip(0)) @ vectors.T
     half = normal * np.sqrt(freedom / rng.chisquare(freedom, (count // 2, 1)))

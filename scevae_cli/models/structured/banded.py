@@ -1,10 +1,11 @@
 """The smoother's CPU back end: banded Cholesky factorisation and Takahashi's selected inverse."""
 
 import numpy as np
-from numba import njit
+
+from scevae_cli.models.compiled import compiled
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled(fastmath={"reassoc", "contract"}, error_model="numpy")
 def smooth_banded(
     precision: np.ndarray,
     shift: np.ndarray,

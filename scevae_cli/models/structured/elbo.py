@@ -106,7 +106,7 @@ def _by_position(data: Tensors, parameters: Tensor) -> Tensor:
 def residual_moments(
     data: Tensors, parameters: Tensor, mean: Tensor, covariance: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Mean and variance of each equation's residual (a binary one's logit): (problem, time, equation).
+    """(problem, time, equation) mean and variance of each residual, or of a binary one's logit.
 
     The variance is a Hermite expansion: exact without waves, and to second order with them.
     """
@@ -224,7 +224,8 @@ def known_state_information(data: Tensors, parameters: Tensor, posterior: Poster
     real = equations - data.sign.shape[-1]
     scale = noise_variance(data, parameters)
     information = parameters.new_zeros(batch, equations, count, count)
-    gram, weight, steps = 0.0, 0.0, data.counted.sum(1)
+    steps = data.counted.sum(1)
+    gram = weight = parameters.new_zeros(())
     for chunk in chunks(data, 4 * batch):
         part, mean, covariance = (
             data.at(chunk),

@@ -52,7 +52,7 @@ def _swapped(solution: Solution, equation: str) -> Steps[Solution]:
     """A series' memory and its noise's can stand in for each other, at the price of more lags."""
     values, lags = dict(solution.values), _memory_terms(solution, equation)
     own, second, echo = (values[equation, term].item() for term in ("own 1", "own 2", ECHO))
-    roots = np.roots([1, -own - echo, own * echo - second]).real
+    roots = np.roots([1, -own - echo, own * echo - second]).real.astype(float)
     roots = roots[np.abs(roots - own).argsort()]
     values.update({key: 0 * values[key] for key in lags})
     values[equation, ECHO], values[equation, "own 1"] = roots[:1], roots[1:]

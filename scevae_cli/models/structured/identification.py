@@ -111,21 +111,26 @@ def clarity(solution: Solution) -> Array:
     return total
 
 
+def _noticeable(solution: Solution) -> float:
+    return max(FAINT, min(CHANCE / solution.layout.observed.freedom, 0.3))
+
+
 def fault(series: Series, solution: Solution, inflation: float, capped: bool) -> str | None:
     """The gravest reason, among the keys of `RULINGS`, to doubt this fit's estimate."""
     timings = solution.layout.observed.timings
     if not series.proxy_variables:
         return "controls only" if series.control_variables else "no proxies"
     bar = screening.chi_squared_bar(max(len(timings), 1))
-    if not any(timing.relevance > bar for timing in timings.values()):
+    related = any(timing.relevance > bar for timing in timings.values())
+    if not related or max(strengths(solution).values()) < _noticeable(solution):
         return "useless proxies"
     vague = "vague" if inflation > MOST_INFLATION else None
     return structural_fault(solution) or ("capped" if capped else vague)
 
 
 def structural_fault(solution: Solution) -> str | None:
-    """What, in a fit's own picture of the confounder, keeps the proxies from settling the effect."""
-    noticeable = max(FAINT, CHANCE / solution.layout.observed.freedom)
+    """What, in a fit's picture of the confounder, keeps the proxies from settling the effect."""
+    noticeable = _noticeable(solution)
     spread = solution.spread
     # Columns of `whitening` are directions in which z has variance 1 and no correlation.
     variances, axes = np.linalg.eigh(spread)

@@ -155,7 +155,7 @@ class Layout:
         return np.eye(self.size)[[self.slot(f.lag, f.component or 0) for f in features]]
 
     def _anchored(self) -> Array:
-        """A standard normal prior holds the steps before the first, and values that are not missing."""
+        """A standard normal prior holds the steps before the first, and values that were seen."""
         anchored = np.ones((self.end, self.size))
         anchored[1:, : -self.width] = 0
         anchored[:, self.slot(0, 0) : self.slot(0, self.form.dims)] = 0

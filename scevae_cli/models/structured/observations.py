@@ -79,7 +79,7 @@ class Observations:
         if len(usable) <= 1.25 * EXCERPT:
             return self
         firsts = np.linspace(0, len(usable) - EXCERPT // STRETCHES, STRETCHES).astype(int)
-        stretches = [np.arange(usable[i], usable[i + EXCERPT // STRETCHES - 1]) for i in firsts]
+        stretches = [np.r_[usable[i] : usable[i + EXCERPT // STRETCHES - 1]] for i in firsts]
         steps = np.concatenate(stretches)
         # The first steps of a stretch do not follow those before them.
         joined = np.concatenate([np.arange(len(part)) >= self.window for part in stretches])

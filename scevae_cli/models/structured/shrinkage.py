@@ -30,7 +30,7 @@ class Chains:
     """Gaussian posteriors, one for each chain, that differ in the scales of their terms."""
 
     mean: Array  # (chain, parameter)
-    covariance: Array  # (chain, parameter, parameter)
+    covariance: np.ndarray  # (chain, parameter, parameter)
     terms: list[tuple[np.ndarray, Array, float]]  # parameters, prior sizes and rarity of each
     scales: Array  # (chain, term)
 

@@ -94,7 +94,7 @@ class Solution:
 
     def pruned_scales(self) -> dict[Key, float]:
         """Each optional term's best scale if the state were seen, which errs towards keeping it."""
-        layout, scales = self.layout, {}
+        layout, scales = self.layout, dict[Key, float]()
         discount = np.where([e.proxy is None for e in layout.equations], 1, self._discount)[:, None]
         parameters, prior = host(self.point.parameters), host(self.data.prior_precision)
         pull = prior * (parameters - layout.prior_mean())

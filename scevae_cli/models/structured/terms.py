@@ -21,7 +21,7 @@ ECHO = "echo"  # where an equation has this term, it comes first
 DRIFT_TERMS = 4
 # Curves of z are sinusoids, whose Gaussian expectations are exact: (frequency, phase, prior size).
 # The slow pair is close to a square and a cube, but levels off instead of exploding.
-WAVES = ((0.6, np.pi / 2, 1.0), (0.6, 0.0, 0.4), (1.5, np.pi / 2, 0.4), (1.5, 0.0, 0.4))
+WAVES = ((0.45, np.pi / 2, 1.0), (0.45, 0.0, 0.3), (1.4, np.pi / 2, 0.4), (1.4, 0.0, 0.4))
 MIN_RESTARTS = 25  # readings after a gap that are worth an equation of their own
 
 

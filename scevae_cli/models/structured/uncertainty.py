@@ -12,11 +12,14 @@ from scevae_cli.models.structured import elbo, prediction, shrinkage
 from scevae_cli.models.structured.layout import Key, Values
 from scevae_cli.models.structured.smoother import Posterior, Sites
 from scevae_cli.models.structured.solution import Solution, carried_to, host
-from scevae_cli.models.structured.terms import CAUSE, EFFECT
+from scevae_cli.models.structured.terms import CAUSE, EFFECT, WAVES
 
 CHAINS, BURN_IN, SWEEPS = 50, 3, 4
 FOLLOWING_STEPS = (1.0, 1.0)  # of the posterior, after a nudge to a parameter
-MISFIT = 0.03  # share of the confounding that the approximations may miss
+# Shares of the confounding that the approximations may miss. A Gaussian posterior cannot skew, as
+# the true one does where z acts through a curve.
+MISFIT, CURVED_MISFIT = 0.03, 0.12
+CURVED_DOUBT = 3.0  # there, the factor by which the evidence for curves of the cause is discounted
 FURTHEST_LEAP = 1.0
 VARIED_PROXIES = 8  # beyond the strongest, a proxy's parameters hardly bear on the effect
 EFFECT_TERMS = ("cause", "curve", "modifier", "own")
@@ -159,6 +162,10 @@ def _leverage_doubt(solution: Solution, at: dict[Key, np.ndarray], count: int) -
             weights = linear.standardised(term.columns[: len(noise)][counted]) ** 2
             ratio = noise[counted] @ weights / noise[counted].sum()
             doubt[at[EFFECT, term.name]] = max(1.0, ratio.mean())
+    if _confounding(solution)[1] > 0.03:
+        for (equation, name), positions in at.items():
+            if equation == EFFECT and name.startswith(("curve", "modifier")):
+                doubt[positions] *= CURVED_DOUBT
     return doubt
 
 
@@ -216,15 +223,30 @@ def _sample(
     )
 
 
+def _confounding(solution: Solution) -> tuple[float, float]:
+    """The slope of Y on W that z makes through its straight terms, and through its curves."""
+    values, dims = solution.values, range(solution.layout.form.dims)
+    loadings = [solution.loadings(name)[0] for name in (CAUSE, EFFECT)]
+    bends = [
+        np.ravel([values.get((name, f"bend {dim}"), np.zeros(len(WAVES))) for dim in dims])
+        for name in (CAUSE, EFFECT)
+    ]
+    straight, curved = (
+        float(abs(cause @ effect) / (cause @ cause + solution.noise[0]))
+        for cause, effect in (loadings, bends)
+    )
+    return straight, curved
+
+
 def _with_allowance(
     draws: Array, solution: Solution, immediate: int, rng: np.random.Generator
 ) -> Array:
     """Add an error that does not shrink with length: no model removes all of the confounding."""
-    on_cause, on_effect = solution.loadings(CAUSE)[0], solution.loadings(EFFECT)[0]
-    confounding = abs(on_cause @ on_effect) / (on_cause @ on_cause + solution.noise[0])
+    straight, curved = _confounding(solution)
+    error = np.hypot(MISFIT * straight, CURVED_MISFIT * curved)
     spread = draws[1:] - draws[0]
     ridge = spread.T @ spread[:, immediate] / np.square(spread[:, immediate]).sum()
-    shifts = np.r_[0, rng.normal(0, MISFIT * confounding, len(spread))]
+    shifts = np.r_[0, rng.normal(0, error, len(spread))]
     return draws + np.outer(shifts, ridge)
 
 
