@@ -55,10 +55,8 @@ class Trial:
     def estimate(self, fit: Fit | None = None, which: str = "total") -> Estimate:
         return Estimate.of(fit or self.fit, self.horizon, which)
 
-    def alarming(self, change: float, error: float, which: str = "total") -> bool:
-        return abs(change) > max(
-            ALARM * error, MATERIAL_CHANGE * abs(self.estimate(which=which).value)
-        )
+    def alarming(self, change: float, error: float) -> bool:
+        return abs(change) > max(ALARM * error, MATERIAL_CHANGE * abs(self.estimate().value))
 
 
 def residual_autocorrelation(trial: Trial) -> Finding:
@@ -114,20 +112,21 @@ def placebo(trial: Trial) -> Finding:
 
 
 def future_cause(trial: Trial) -> Finding:
+    """Feedback also ties Y to the later cause, so only a model that has weighed both can fail."""
     series = trial.fit.series
+    ambiguous = trial.fit.findings.details.get("feedback_may_be_confounding")
+    if ambiguous:
+        return "failed", (
+            "The outcome foretells the cause, and a refit with an unseen confounder explains that "
+            "as well as feedback does, with another effect."
+        )
     (fit,) = trial.refit([replace(series, cause=delay(series.cause, -1)).part(slice(-1))])
     effect = trial.estimate(fit, "immediate")
     found = f"The next step's cause has an effect of {effect} on this step's outcome"
-    if not trial.alarming(effect.value, effect.error, "immediate"):
+    if abs(effect.value) < ALARM * effect.error:
         return "passed", f"{found}."
-    ambiguous = trial.fit.findings.details.get("feedback_may_be_confounding")
     if ambiguous is None:
         return "noted", f"{found}. That is feedback or confounding; this model cannot tell which."
-    if ambiguous:
-        return (
-            "failed",
-            f"{found}, and an unseen confounder explains that as well as feedback does.",
-        )
     return "passed", f"{found}, which feedback from the outcome to the later cause explains."
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from scevae_cli.data.series import Array, Loaded, Series, Variable
 from scevae_cli.effects import sizes
-from scevae_cli.effects.result import FORMAT_VERSION, Label, Metrics, ProxyFinding, Result
+from scevae_cli.effects.result import FORMAT_VERSION, Metrics, ProxyFinding, Result, label
 from scevae_cli.effects.scores import scores
 from scevae_cli.effects.sizes import Band, number
 from scevae_cli.interventions.base import Intervention
@@ -33,8 +33,8 @@ def evaluate(
     metrics = {
         "format_version": FORMAT_VERSION,
         "model": model_name,
-        "cause": _label(series.cause_variable),
-        "outcome": _label(series.effect_variable),
+        "cause": label(series.cause_variable),
+        "outcome": label(series.effect_variable),
         "controls": [variable.name for variable in series.control_variables],
         "steps": len(series),
         "horizon": horizon,
@@ -63,10 +63,6 @@ def evaluate(
         [_paths(fit, intervention.path, factual, altered, truth), _responses(fit, response)]
     )
     return Result(cast(Metrics, metrics), arrays)
-
-
-def _label(variable: Variable) -> Label:
-    return {"name": variable.name, "units": variable.units, "log": variable.log}
 
 
 def _share_outside(series: Series, path: Array) -> float:

@@ -5,6 +5,7 @@ from typing import Literal, TypedDict
 
 import xarray as xr
 
+from scevae_cli.data.series import Variable
 from scevae_cli.models.base import Verdict
 
 FORMAT_VERSION = 1
@@ -27,6 +28,10 @@ class Label(TypedDict):
     name: str
     units: str
     log: bool
+
+
+def label(variable: Variable) -> Label:
+    return {"name": variable.name, "units": variable.units, "log": variable.log}
 
 
 class ProxyFinding(TypedDict):

@@ -100,7 +100,7 @@ def unit(series: Series, percent: bool = False) -> str:
     """The unit of a slope, in words."""
     cause, effect = series.cause_variable, series.effect_variable
     per = f"{cause.units or 'unit'} of {cause.name}"
-    if cause.kind == "binary":
+    if cause.levels:
         per = f"change of {cause.name} from {cause.levels[0]} to {cause.levels[1]}"
     if percent:
         return f"% of {effect.name} per " + (f"1% of {cause.name}" if cause.log else per)

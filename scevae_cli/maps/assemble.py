@@ -12,7 +12,7 @@ from scevae_cli.data.reading import Grid
 from scevae_cli.data.series import Series
 from scevae_cli.effects import sizes
 from scevae_cli.effects.field import ESTIMATES, STATES, VERDICTS, Reason, flag_of, is_in
-from scevae_cli.effects.result import FORMAT_VERSION, Metrics, Result
+from scevae_cli.effects.result import FORMAT_VERSION, Metrics, Result, label
 from scevae_cli.errors import require
 from scevae_cli.maps.cells import NUMBERS
 from scevae_cli.maps.significance import discoveries
@@ -30,7 +30,7 @@ def assemble(found: Survey, settings: RunSettings) -> Result:
         "format_version": FORMAT_VERSION,
         "space": "cells",
         "model": settings.model.name,
-        **{key: {"name": v.name, "units": v.units, "log": v.log} for key, v in labels.items()},
+        **{key: label(variable) for key, variable in labels.items()},
         "steps": len(outline),
         "horizon": sizes.usable_horizon(outline, settings.horizon),
         "effect": sizes.effect_sizes(np.full((1, 1), np.nan)),

@@ -22,7 +22,7 @@ def test_matches_least_squares_done_by_hand():
 @pytest.mark.parametrize("steps", [40, 300])
 def test_intervals_cover_at_their_stated_rate(steps):
     covered = []
-    for seed in range(100):
+    for seed in range(300):
         draw = MEASURED.draw(seed, steps)
         _, lower, upper = total_effect(fit(load(draw.table).series, "regression"))
         covered.append(lower < draw.total < upper)

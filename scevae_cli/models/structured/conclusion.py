@@ -39,7 +39,7 @@ def weights_of(
     observed = best.layout.observed
     fault = identification.fault(series, best, approximation.inflation, capped)
     # Once a fit is in doubt, its evidence no longer rules the others out.
-    rivals = [rival for rival in rivals if fault or rival.close]
+    rivals = [rival for rival in rivals if fault not in (None, "measured") or rival.close]
     disputes = [rival.ruling for rival in rivals if _disagrees(rival, approximation.draws)]
     ruling = fault or (disputes[-1] if disputes else "sound")
     # An unseen confounder can always mimic feedback, so it counts only where it changes the answer.

@@ -1,5 +1,7 @@
 """Fitting one number of dimensions: first linear and Gaussian, then with all the flexible terms."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from scevae_cli.data.series import Array
@@ -29,10 +31,16 @@ def pruned(rough: Solution) -> Steps[Solution]:
 
 
 def straight(
-    observed: Observations, starts: list[Array], device: str, to_beat: float = -np.inf
+    observed: Observations,
+    starts: list[Array],
+    device: str,
+    to_beat: float = -np.inf,
+    measured: bool = False,
 ) -> Steps[Solution]:
     """The best linear Gaussian fit from these guesses at the confounder."""
-    layout = Layout(observed, Form(starts[0].shape[1]), observed.learning_end, device)
+    layout = Layout(
+        observed, Form(starts[0].shape[1], measured=measured), observed.learning_end, device
+    )
     rough = []
     for guess in starts:
         rough.append((yield from solve(layout, {}, *start_from(layout, guess, {}), FIRST_ROUNDS)))
@@ -66,7 +74,7 @@ def flexible(linear: Solution) -> Steps[Solution]:
     old, spreads = linear.layout, tuple(np.sqrt(linear.spread.diagonal()).tolist())
 
     def layout_without(dropped: set[Key]) -> Layout:
-        form = Form(old.form.dims, spreads, frozenset(dropped))
+        form = replace(old.form, spreads=spreads, dropped=frozenset(dropped))
         return Layout(old.observed, form, old.end, old.device)
 
     barred = _curves_of(old, np.flatnonzero(clarity(linear).diagonal() < SEEN_ENOUGH).tolist())
@@ -91,7 +99,7 @@ def without_feedback(fit: Solution) -> Steps[Solution | None]:
     if all(fit.scales[key] <= FAINT_SCALE for key in feedback):
         return None
     dropped = old.form.dropped | _curves_of(old, [new])
-    form = Form(new + 1, (*(old.form.spreads or ()), 1.0), dropped)
+    form = Form(new + 1, (*(old.form.spreads or ()), 1.0), dropped, old.form.measured)
     layout = Layout(old.observed, form, old.end, old.device)
     scales = {key: OFF for key, place in layout.places.items() if place.optional}
     scales.update({key: 1.0 for key in fit.values if key[1].startswith("z 0")})

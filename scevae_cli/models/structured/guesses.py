@@ -29,6 +29,10 @@ def _whitened(guess: Array) -> Array:
     return guess @ (vectors / np.sqrt(values.clip(min=1e-4 * values.max())) @ vectors.T)
 
 
+def none(observed: Observations) -> Array:
+    return np.empty((observed.learning_end, 0))
+
+
 def from_proxies(observed: Observations, dims: int) -> Array:
     """What the proxies share."""
     return _whitened(_leading(_proxies(observed), dims))

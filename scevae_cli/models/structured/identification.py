@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import chi2
 
 from scevae_cli.data.series import Array, Series
 from scevae_cli.models.base import Verdict
 from scevae_cli.models.structured import screening
+from scevae_cli.models.structured.observations import FEW_PROXIES
 from scevae_cli.models.structured.solution import Solution
 from scevae_cli.models.structured.terms import CAUSE, ECHO, EFFECT
 
@@ -44,7 +46,7 @@ RULINGS = {
     ),
     "useless proxies": Ruling(
         "not_identified",
-        "No proxy is related to the cause or the effect, so they show nothing of a confounder.",
+        "No proxy is detectably related to the cause or the effect, so none shows a confounder.",
     ),
     "too few witnesses": Ruling(
         "not_identified",
@@ -66,6 +68,11 @@ RULINGS = {
         "The inferred confounder has taken over nearly all the noise of the cause or the effect, "
         "a sign that the proxies do not pin it down.",
     ),
+    "measured": Ruling(
+        "weak",
+        "The proxies behave as confounders in their own right, so the estimate holds only if they "
+        "are measured without error.",
+    ),
     "rivals": Ruling(
         "weak",
         "Models that fit about equally well disagree on the effect; the interval spans them.",
@@ -84,6 +91,8 @@ RULINGS = {
 
 def strengths(solution: Solution) -> dict[int, float]:
     """The share of each proxy's variance that the confounder explains."""
+    if solution.layout.form.measured:
+        return dict.fromkeys(solution.layout.observed.timings, 1.0)
     spread, shares = solution.spread, dict[int, float]()
     for row, equation in enumerate(solution.layout.equations):
         if equation.proxy is None:
@@ -121,9 +130,14 @@ def fault(series: Series, solution: Solution, inflation: float, capped: bool) ->
     if not series.proxy_variables:
         return "controls only" if series.control_variables else "no proxies"
     bar = screening.chi_squared_bar(max(len(timings), 1))
-    related = any(timing.relevance > bar for timing in timings.values())
-    if not related or max(strengths(solution).values()) < _noticeable(solution):
+    ties = [timing.relevance for timing in timings.values()]
+    related = max(ties, default=0) > bar
+    if 0 < len(series.proxy_variables) <= FEW_PROXIES:
+        related |= chi2.sf(sum(ties), 2 * len(ties)) < screening.FALSE_ALARM
+    if not related or max(strengths(solution).values(), default=0) < _noticeable(solution):
         return "useless proxies"
+    if solution.layout.form.measured:
+        return "measured"
     vague = "vague" if inflation > MOST_INFLATION else None
     return structural_fault(solution) or ("capped" if capped else vague)
 

@@ -53,10 +53,11 @@ def proxy_timing(columns: Array, surprises: Array, rows: Mask, furthest: int) ->
     broad = (smoothed**2).sum(axis=1)
     strength = np.maximum(sharp, broad)
     # Heteroscedastic or seasonal series correlate more than white noise at every lag.
-    strength = strength / max(1.0, np.median(strength) / 2.5 if furthest >= 20 else 1.0)
+    excess = max(1.0, float(np.median(strength)) / 2.5) if furthest >= 20 else 1.0
+    strength = strength / excess
     peak, bar = int(strength.argmax()), chi_squared_bar(2 * len(lags))
     if strength[peak] < bar:
-        return Timing(0, (), 0, float(strength[furthest]))
+        return Timing(0, (), 0, float(sharp[furthest] + broad[furthest]) / 2 / excess)
 
     near = np.abs(lags - lags[peak]) <= 2
     best = int(np.where(near, sharp, 0).argmax())

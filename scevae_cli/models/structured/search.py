@@ -18,6 +18,7 @@ from scevae_cli.models.structured.uncertainty import approximate
 from scevae_cli.seeds import stream
 
 STEPS_PER_DIMENSION = 40
+MOST_MEASURED = 30  # proxies that are tried as the confounders themselves
 # In log evidence, which is approximate, so that a rival need not be very close.
 WORTH_A_DIMENSION, CLOSE, FAR_BEHIND = 3.0, 10.0, 15.0
 CLOSE_BOUND = 6.0  # between two explanations with about as many parameters
@@ -78,11 +79,32 @@ def _candidates(observed: Observations, latent_dim: int, device: str) -> Steps[l
         found.append(Candidate(linear, (yield from fits.flexible(linear))))
         if gain < 0 or found[-1].flexible.evidence < last.flexible.evidence - FAR_BEHIND:
             break
+    if 2 <= proxies <= MOST_MEASURED:
+        found += yield from _exact_proxies(observed, found, most, device)
     return found
 
 
+def _exact_proxies(
+    observed: Observations, found: list[Candidate], most: int, device: str
+) -> Steps[list[Candidate]]:
+    """Proxies that are the confounders share no factor, so one more dimension may gain nothing."""
+    bar = max(candidate.linear.evidence for candidate in found) + CLOSE
+    linear = yield from fits.straight(observed, [guesses.none(observed)], device, bar, True)
+    if linear.evidence < bar:
+        return []
+    proxies, added = len(observed.readings), []
+    if found[-1].linear.layout.form.dims < proxies <= most:
+        starts = [guesses.from_proxies(observed, proxies)]
+        latent = yield from fits.straight(observed, starts, device)
+        added.append(Candidate(latent, (yield from fits.flexible(latent))))
+    # With a dimension for each proxy, the data may be able to say how much noise each has.
+    if proxies > most or structural_fault((found + added)[-1].flexible):
+        added.append(Candidate(linear, (yield from fits.flexible(linear))))
+    return added
+
+
 def _first(observed: Observations, device: str) -> Steps[Candidate]:
-    starts = [np.empty((observed.learning_end, 0))]
+    starts = [guesses.none(observed)]
     if observed.readings:
         starts = [guesses.from_proxies(observed, 1), guesses.from_everything(observed)]
     linear = yield from fits.straight(observed, starts, device)

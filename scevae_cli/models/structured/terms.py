@@ -8,12 +8,13 @@ y_t = own past + lags and curves of w + w_t z_t + loadings z_t, z_{t-1}, ... + c
 Each noise has a memory of its own, u_t = echo u_{t-1} + e_t, with e_t from Student's t.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from scevae_cli.data.series import Array, Mask, delay
+from scevae_cli.models.linear import filled
 from scevae_cli.models.structured.observations import OWN_LAGS, CauseTerm, Observations, Reading
 
 CAUSE, EFFECT = "cause", "effect"
@@ -64,6 +65,7 @@ class Form:
     # The spread of each dimension of z, which sets the curves' scale. Without: linear, Gaussian.
     spreads: tuple[float, ...] | None = None
     dropped: frozenset[tuple[str, str]] = frozenset()  # (equation, term)
+    measured: bool = False  # whether the proxies themselves act on W and Y, as confounders do
 
 
 def _rarity(term: CauseTerm) -> float:
@@ -141,6 +143,19 @@ class EquationBuilder:
             for dim in range(len(self.form.spreads or ()))
         ]
 
+    def _measured(self, readings: Sequence[Reading], optional: bool = True) -> list[Term]:
+        if not (self.form.measured and readings):
+            return []
+        table = np.column_stack([self.observed.aligned(r, r.values, self.end) for r in readings])
+        now, before = (
+            [
+                Feature(("measured", reading.proxy, reading.part), lag, delay(column, lag, 0))
+                for reading, column in zip(readings, filled(table).T, strict=True)
+            ]
+            for lag in (0, 1)
+        )
+        return [Term("measured 0", now, 0.5, optional), Term("measured 1", before)]
+
     def _latent(self, dim: int) -> Equation:
         terms = [
             Term(f"z {lag} {other}", [self._z(lag, other)], optional=(lag, other) != (1, dim))
@@ -159,6 +174,7 @@ class EquationBuilder:
             ),
             *self._loadings(self.observed.window),
             *self._curves(),
+            *self._measured(self.observed.readings, optional=False),
         ]
         name, counted = (CAUSE, EFFECT)[which], self.observed.counted[: self.end]
         return Equation(name, "continuous", self._own(which, 0), counted, shared + terms)
@@ -205,6 +221,8 @@ class EquationBuilder:
         target = Feature(name, base=np.nan_to_num(values))
         loadings = self._loadings(2, optional=self.form.dims > 1)
         terms = [CONSTANT, *loadings, *self._drift(), *self._curves()]
+        place = (reading.proxy, reading.part)
+        terms += self._measured([r for r in self.observed.readings if (r.proxy, r.part) < place])
         if reading.binary:
             past = Feature(name, 1, np.nan_to_num(delay(values, 1) - 0.5))
             adjusted = self.observed.aligned(reading, reading.adjusted, self.end)

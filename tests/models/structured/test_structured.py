@@ -51,6 +51,19 @@ def test_without_proxies_only_controls_bound_the_effect():
     assert total_effect(controlled)[1] < draw.total < total_effect(controlled)[2]
 
 
+def test_more_exact_proxies_than_dimensions_are_adjusted_for_directly():
+    draw = System(
+        z_memories=(0.7,) * 7,
+        view=lambda z: z,
+        proxy_noise=0,
+        into_cause=lambda z: 0.3 * z.sum(axis=1),
+        into_effect=lambda z: 0.4 * z.sum(axis=1),
+    ).draw(0)
+    fitted = fit(load(draw.table).series)
+    assert total_effect(fitted)[0] == pytest.approx(draw.total, abs=0.1)
+    assert "without error" in fitted.findings.reason
+
+
 def test_heavy_tails_leave_no_confounding_behind():
     draw = System(freedom=3).draw(1, 4000)
     assert total_effect(fit(load(draw.table).series))[0] == pytest.approx(draw.total, abs=0.05)
