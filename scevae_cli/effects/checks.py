@@ -29,6 +29,8 @@ MATERIAL_AUTOCORRELATION = 0.1
 UNINFORMATIVE = 10  # times the whole record's standard error
 RESIDUAL_LAGS = 30
 MOST_LEFT_OUT = 8
+QUICK_STEPS = 3000
+TOO_SLOW = "On a series this long its refits would triple the time; checks=all runs it."
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ def residual_autocorrelation(trial: Trial) -> Finding:
     count = int(np.isfinite(errors).sum())
     if count < MIN_STEPS:
         return "skipped", "There are too few one-step forecasts."
+    # Clipped, or one disaster of a few steps would stand for the whole record.
+    errors = errors.clip(*np.nanquantile(errors, [0.01, 0.99]))
     errors = np.nan_to_num(errors - np.nanmean(errors))
     lags = range(1, min(RESIDUAL_LAGS, count // 5) + 1)
     products = (errors[lag:] * errors[:-lag] for lag in lags)
@@ -181,7 +185,10 @@ def run_checks(result: Result, fit: Fit, refit: Refit, level: str, seed: int) ->
         return result
     trial = Trial(fit, refit, metrics["horizon"], seed)
     checks: list[Check] = []
-    for name, check in (ALL if level == "all" else QUICK).items():
+    chosen = dict(ALL if level == "all" else QUICK)
+    if level == "quick" and fit.series.learning_rows.sum() > QUICK_STEPS:
+        chosen["halves of the record"] = lambda _: ("skipped", TOO_SLOW)
+    for name, check in chosen.items():
         try:
             outcome, message = check(trial)
         except UserError as error:

@@ -59,9 +59,10 @@ def evaluate(
         "notes": [*loaded.notes, *intervention.notes],
         "fit_reused": False,
     }
-    arrays = xr.merge(
-        [_paths(fit, intervention.path, factual, altered, truth), _responses(fit, response)]
-    )
+    # Undoing a logarithm may overflow in a wild draw, whose bound is then unknown.
+    with np.errstate(over="ignore", invalid="ignore"):
+        paths = _paths(fit, intervention.path, factual, altered, truth)
+        arrays = xr.merge([paths, _responses(fit, response)])
     return Result(cast(Metrics, metrics), arrays)
 
 

@@ -200,21 +200,15 @@ def gradients(
 
 
 def update(
-    data: Tensors, parameters: Tensor, sites: Sites, posterior: Posterior, step: Tensor | float
+    data: Tensors, parameters: Tensor, sites: Sites, posterior: Posterior, step: Tensor
 ) -> tuple[Sites, Posterior]:
-    """Move the posterior by `step`, at most 1, towards the best one for these parameters."""
+    """Move each problem's posterior by its `step`, at most 1, towards the best one."""
     target = gradients(data, parameters, posterior, with_parameters=False).sites
-    sites = blend(sites, target, step)
-    return sites, smooth(sites, data.width)
-
-
-def blend(sites: Sites, target: Sites, step: Tensor | float) -> Sites:
-    if isinstance(step, float):
-        return Sites(*(old.lerp(new, step) for old, new in zip(sites, target, strict=True)))
-    return Sites(
+    sites = Sites(
         sites.precision.lerp(target.precision, step[:, None, None, None]),
         sites.shift.lerp(target.shift, step[:, None, None]),
     )
+    return sites, smooth(sites, data.width)
 
 
 def known_state_information(data: Tensors, parameters: Tensor, posterior: Posterior) -> Tensor:

@@ -14,7 +14,9 @@ from scevae_cli.models.structured.terms import CAUSE, ECHO, EFFECT
 
 FAINT = 0.03  # a share of variance below which a tie does not count, however long the series
 CHANCE = 12.0  # nor below this many over the number of steps
-AMPLE_MEMORY = 0.15  # share of the confounder's variance that its last steps predict
+# Shares of the confounder's variance that its last steps predict. Noisy proxies need the larger.
+SOME_MEMORY, AMPLE_MEMORY = 0.1, 0.22
+NEARLY_EXACT = 0.85  # a proxy's strength
 LEAST_OWN_NOISE = 0.1  # of the cause or the effect, beside the surprises that z brings
 MOST_INFLATION = 5.0
 
@@ -158,7 +160,8 @@ def structural_fault(solution: Solution) -> str | None:
             for row, name in enumerate((CAUSE, EFFECT))
         )
 
-    witnesses = sum(share > noticeable for share in strengths(solution).values())
+    shares = [share for share in strengths(solution).values() if share > noticeable]
+    witnesses = len(shares)
 
     def lacks_witnesses(least_memory: float) -> bool:
         """A dimension needs one proxy if its past can stand in for a second, and otherwise two."""
@@ -173,7 +176,9 @@ def structural_fault(solution: Solution) -> str | None:
     faults = {
         "too few witnesses": lacks_witnesses(2 * noticeable),
         "unseen": confounds(whitening @ directions[:, views <= noticeable]),
-        "little memory": lacks_witnesses(AMPLE_MEMORY),
+        "little memory": lacks_witnesses(
+            AMPLE_MEMORY if min(shares, default=1) < NEARLY_EXACT else SOME_MEMORY
+        ),
         "swallowed": swallowed and witnesses < 2 * len(variances),
     }
     return next((name for name, found in faults.items() if found), None)

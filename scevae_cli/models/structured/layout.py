@@ -55,7 +55,8 @@ class Layout:
                 )
             if equation.kind == "continuous":
                 extras = {"noise": NOISE_PRIOR, "tail": TAIL_PRIOR}
-                for offset, name in enumerate(list(extras)[: 1 + (form.spreads is not None)]):
+                heavy = form.spreads is not None and not equation.tied
+                for offset, name in enumerate(list(extras)[: 1 + heavy]):
                     columns = slice(self.shape[1] - 2 + offset, self.shape[1] - 1 + offset)
                     sizes = np.array(extras[name][1:])
                     self.places[equation.name, name] = Place(row, columns, sizes, False)

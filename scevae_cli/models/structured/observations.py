@@ -29,6 +29,7 @@ class Reading:
     binary: bool
     values: Array  # (time,) in units of its one-step surprises, or 0/1; NaN where missing
     adjusted: Array  # (time,) a 0/1 channel's part that calendar and controls explain
+    tied: bool = False  # see `_is_tied`
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Observations:
     cause: Array  # (time, lag) for lags 0..OWN_LAGS
     effect: Array  # (time, lag)
     missing: Mask  # (time, 2): cause, effect
+    tied: tuple[bool, bool]  # cause, effect
     counted: Mask  # (time,) steps whose equations count
     cause_terms: tuple[CauseTerm, ...]
     modifier: Array  # (time,) the standardised cause, whose product with z may act on Y
@@ -141,6 +143,7 @@ def observe(series: Series, settings: Settings) -> Observations:
         cause=causes,
         effect=effects,
         missing=np.isnan(np.column_stack([series.cause, series.effect])),
+        tied=(_is_tied(series.cause[rows]), _is_tied(series.effect[rows])),
         counted=counted,
         cause_terms=terms,
         modifier=shapes(series.filled_cause)[:, 0],
@@ -160,6 +163,14 @@ def _surprise_size(values: Array, rows: Mask) -> float:
     spread = float(values[rows].std())
     left = linear.residuals(values, linear.lagged(values / (spread or 1), [1, 2], fill=0), rows)
     return max(float(left[rows].std()), 0.01 * spread) or 1.0
+
+
+def _is_tied(values: Array) -> bool:
+    """Whether a series often repeats its last value, as rain and classes do.
+
+    Heavy-tailed noise would fit those steps exactly and take all the others for outliers.
+    """
+    return bool((np.diff(values[np.isfinite(values)]) == 0).mean() > 0.2)
 
 
 def _spread(columns: Array, kernel: Array) -> Array:
@@ -199,7 +210,9 @@ def _readings(series: Series, adjustment: Adjustment) -> list[Reading]:
                 readings.append(Reading(proxy, part, True, column, column - left))
             else:
                 scaled = left / _surprise_size(interpolate(left), rows)
-                readings.append(Reading(proxy, part, False, scaled, np.zeros_like(left)))
+                readings.append(
+                    Reading(proxy, part, False, scaled, np.zeros_like(left), _is_tied(column))
+                )
     return readings
 
 

@@ -19,6 +19,7 @@ from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
 
 MEMORY = 30
 PATIENCE = 4  # rounds between looks at the progress
+SETTLING_ROUNDS = 6
 LONGEST_STEP = 0.5  # in any parameter
 
 
@@ -92,12 +93,14 @@ def settled(data: Tensors, parameters: Tensor) -> tuple[Sites, Posterior]:
     posterior = Posterior(mean, sites.precision, mean[:, 0, 0])
     # Curves and heavy tails mislead far from the answer, so the first update leaves them out.
     flat = data.wave_constants * (torch.arange(5, device=mean.device) < 2)[:, None]
-    rounds = [(replace(data, wave_constants=flat, heavy_tails=False), 1.0)]
-    for model, step in rounds if data.conjugate else rounds + [(data, 0.7)] * 3:
+    plain = replace(data, wave_constants=flat, heavy_tails=False)
+    step = mean.new_ones(len(mean))
+    for model in [plain] + [data] * SETTLING_ROUNDS * (not data.conjugate):
         moved = elbo.update(model, parameters, sites, posterior, step)
         valid = moved[1].log_determinant.isfinite()
         sites = Sites(*_choose_each(valid, moved[0], sites))
         posterior = Posterior(*_choose_each(valid, moved[1], posterior))
+        step = torch.where(valid, (1.5 * step).clamp(max=0.6), step / 3)
     return sites, posterior
 
 

@@ -55,6 +55,7 @@ class Equation:
     counted: Mask
     terms: list[Term]
     proxy: int | None = None
+    tied: bool = False  # then its noise stays Gaussian
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,14 @@ class EquationBuilder:
             *self._measured(self.observed.readings, optional=False),
         ]
         name, counted = (CAUSE, EFFECT)[which], self.observed.counted[: self.end]
-        return Equation(name, "continuous", self._own(which, 0), counted, shared + terms)
+        return Equation(
+            name,
+            "continuous",
+            self._own(which, 0),
+            counted,
+            shared + terms,
+            tied=self.observed.tied[which],
+        )
 
     def _cause(self) -> Equation:
         lags = range(1, OWN_LAGS + 1)
@@ -237,7 +245,7 @@ class EquationBuilder:
             (f"{name} after a gap", seen & ~follows, terms, MIN_RESTARTS),
         ]
         return [
-            Equation(name, "continuous", target, counted, terms, reading.proxy)
+            Equation(name, "continuous", target, counted, terms, reading.proxy, reading.tied)
             for name, counted, terms, fewest in parts
             if (counted & learning).sum() >= fewest
         ]

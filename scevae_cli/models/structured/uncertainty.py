@@ -10,12 +10,12 @@ from scevae_cli.models import linear
 from scevae_cli.models.response import DRAWS
 from scevae_cli.models.structured import elbo, prediction, shrinkage
 from scevae_cli.models.structured.layout import Key, Values
-from scevae_cli.models.structured.smoother import Posterior, Sites
+from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
 from scevae_cli.models.structured.solution import Solution, carried_to, host
 from scevae_cli.models.structured.terms import CAUSE, EFFECT, WAVES
 
 CHAINS, BURN_IN, SWEEPS = 50, 3, 4
-FOLLOWING_STEPS = (1.0, 1.0)  # of the posterior, after a nudge to a parameter
+FOLLOWING_STEPS = (1.0, 0.9)  # of the posterior, after a nudge to a parameter
 # Shares of the confounding that the approximations may miss. A Gaussian posterior cannot skew, as
 # the true one does where z acts through a curve.
 MISFIT, CURVED_MISFIT = 0.03, 0.12
@@ -133,19 +133,27 @@ def _information(solution: Solution, keys: list[Key]) -> Array:
     nudges = np.zeros((len(index) + 1, point.parameters.numel()))
     nudges[np.arange(1, len(nudges)), index] = 1e-4 / known
     together = max(elbo.chunks(data, 1)[0].stop // solution.layout.end, 1)
+    # Only the nudge moves the posterior, also where the fit's own had not quite come to rest.
+    resting = elbo.gradients(data, point.parameters, posterior, with_parameters=False).sites
+    unrest = [target - site for target, site in zip(resting, point.sites, strict=True)]
     rows = []
     for nudge in solution.layout.tensor(nudges)[0].split(together):
         parameters = point.parameters + nudge.view(-1, *solution.layout.shape)
-        sites = Sites(*(part.expand(len(nudge), *part.shape[1:]) for part in point.sites))
+        sites = point.sites
         following = Posterior(*(part.expand(len(nudge), *part.shape[1:]) for part in posterior))
         for step in FOLLOWING_STEPS:
-            sites, following = elbo.update(
-                data, parameters, sites, following, step * point.damping.item()
+            target = elbo.gradients(data, parameters, following, with_parameters=False).sites
+            sites = Sites(
+                *(
+                    old.lerp(new - off, step)
+                    for old, new, off in zip(sites, target, unrest, strict=True)
+                )
             )
+            following = smooth(sites, data.width)
         gradient = elbo.gradients(data, parameters, following).parameters
         rows.append((gradient + data.prior_precision * nudge.view_as(gradient)).flatten(1))
     gradients = torch.cat(rows).cpu().numpy()[:, index]
-    scaled = np.nan_to_num((gradients[0] - gradients[1:]) / 1e-4 / known)
+    scaled = (gradients[0] - gradients[1:]) / 1e-4 / known
     values, vectors = np.linalg.eigh((scaled + scaled.T) / 2)
     return (vectors * np.abs(values)) @ vectors.T * np.outer(known, known)
 

@@ -69,6 +69,20 @@ def test_heavy_tails_leave_no_confounding_behind():
     assert total_effect(fit(load(draw.table).series))[0] == pytest.approx(draw.total, abs=0.05)
 
 
+def test_an_outcome_that_is_mostly_zero_keeps_its_effect():
+    table = System(memory=0).draw(0, 2000).table
+    rain = (table.y - table.y.quantile(0.75)).clip(lower=0)
+    estimate, _, _ = total_effect(fit(load(table.assign(y=rain)).series))
+    assert estimate == pytest.approx(0.6 * 0.25, abs=0.06)
+
+
+def test_a_proxy_in_coarse_steps_does_not_take_over_the_fit():
+    draw = System().draw(0)
+    steps = draw.table.x3.rolling(30, min_periods=1).mean().mul(3).round()
+    fitted = fit(load(draw.table.assign(x3=steps)).series)
+    assert total_effect(fitted)[0] == pytest.approx(draw.total, abs=0.15)
+
+
 def test_units_do_not_matter(plain):
     _, series, fitted = plain
     moved = replace(
