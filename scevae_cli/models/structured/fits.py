@@ -19,7 +19,7 @@ FAINT_SCALE, OPEN_SCALE = 0.03, 0.1
 HOPELESS = 40.0  # a deficit in log evidence that pruning or another mode does not make up
 MEMORY_TERMS = (ECHO, "own 2", "z 1", "cause 1", "feedback 1")
 COSTLY_TERMS = ("bend", "level", "gain")
-SEEN_ENOUGH = 0.1
+SEEN_ENOUGH, SLIGHT_BEND = 0.1, 0.1
 
 
 def best_of(*fits: Solution) -> Solution:
@@ -70,14 +70,33 @@ def _swapped(solution: Solution, equation: str) -> Steps[Solution]:
 
 
 def flexible(linear: Solution) -> Steps[Solution]:
-    """Add curves, drift and heavy tails, and drop again what the data do not want."""
+    """Add curves, drift and heavy tails, and drop again what the data do not want.
+
+    Through a curve, z can mimic skewed or 0/1 noise in W or Y, at the price of the effect. So a
+    series with ties gets none. And a curve in only one of the two cannot confound: if it moves the
+    estimate, it is doing that.
+    """
+    layout, names = linear.layout, (CAUSE, EFFECT)
+    unseen = np.flatnonzero(clarity(linear).diagonal() < SEEN_ENOUGH).tolist()
+    barred, dims = _curves_of(layout, unseen), list(range(layout.form.dims))
+    curves = {name: {key for key in _curves_of(layout, dims) if key[0] == name} for name in names}
+    for name, tied in zip(names, layout.observed.tied, strict=True):
+        barred |= curves[name] if tied else set()
+    fit = yield from _flexible_without(linear, barred)
+    bent = [name for name in names if np.linalg.norm(fit.bends(name)) > SLIGHT_BEND]
+    moved = abs(fit.values[EFFECT, "cause 0"] - linear.values[EFFECT, "cause 0"]).item()
+    if len(bent) == 1 and moved > 3 * linear.known_state_error:
+        return (yield from _flexible_without(linear, barred | curves[bent[0]]))
+    return fit
+
+
+def _flexible_without(linear: Solution, barred: set[Key]) -> Steps[Solution]:
     old, spreads = linear.layout, tuple(np.sqrt(linear.spread.diagonal()).tolist())
 
     def layout_without(dropped: set[Key]) -> Layout:
         form = replace(old.form, spreads=spreads, dropped=frozenset(dropped))
         return Layout(old.observed, form, old.end, old.device)
 
-    barred = _curves_of(old, np.flatnonzero(clarity(linear).diagonal() < SEEN_ENOUGH).tolist())
     layout = layout_without(barred)
     optional = [key for key, place in layout.places.items() if place.optional]
     scales = {key: linear.scales.get(key, OPEN_SCALE) for key in optional}

@@ -99,12 +99,11 @@ def strengths(solution: Solution) -> dict[int, float]:
     for row, equation in enumerate(solution.layout.equations):
         if equation.proxy is None:
             continue
-        values = {term: v for (name, term), v in solution.values.items() if name == equation.name}
         loading = solution.loadings(equation.name)
         loading = loading[np.abs(loading).sum(axis=1).argmax()]
         signal = loading @ spread @ loading
-        signal += sum(np.square(v).sum() for term, v in values.items() if term.startswith("bend"))
-        memory = values.get(ECHO, np.zeros(1)).item() ** 2
+        signal += np.square(solution.bends(equation.name)).sum()
+        memory = solution.values.get((equation.name, ECHO), np.zeros(1)).item() ** 2
         # A logit's noise has variance pi^2 / 3.
         noise = np.pi**2 / 3 if equation.kind == "binary" else solution.noise[row]
         share = signal / (signal + noise / max(1 - memory, 0.01))

@@ -13,6 +13,7 @@ from scevae_cli.models.structured.layout import FIRST_SCALE, Key, Layout, Scales
 from scevae_cli.models.structured.observations import Observations
 from scevae_cli.models.structured.optimise import Point, settled, visit
 from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
+from scevae_cli.models.structured.terms import EFFECT, WAVES
 
 MOST_ROUNDS = 48
 START_VARIANCE = 0.3  # of a guessed confounder, so that no proxy starts out as exact
@@ -87,10 +88,23 @@ class Solution:
         before = (values.get((equation, f"z {lag}")) for lag in range(1, window))
         return np.array([now, *(loading for loading in before if loading is not None)])
 
+    def bends(self, equation: str) -> Array:
+        """(dim * wave,): how one equation curves in z."""
+        keys = [(equation, f"bend {dim}") for dim in range(self.layout.form.dims)]
+        return np.ravel([self.values.get(key, np.zeros(len(WAVES))) for key in keys])
+
     @cached_property
     def noise(self) -> Array:
         """(equation,) the variance of each one's surprises."""
         return host(elbo.noise_variance(self.data, self.point.parameters))
+
+    @cached_property
+    def known_state_error(self) -> float:
+        """The standard error that the immediate effect would have if z were seen."""
+        place = self.layout.places[EFFECT, "cause 0"]
+        prior = np.diag(host(self.data.prior_precision)[place.row])
+        covariance = np.linalg.inv(self.information[place.row] + prior)
+        return float(np.sqrt(covariance[place.columns, place.columns].item()))
 
     def pruned_scales(self) -> dict[Key, float]:
         """Each optional term's best scale if the state were seen, which errs towards keeping it."""

@@ -12,7 +12,7 @@ from scevae_cli.models.structured import elbo, prediction, shrinkage
 from scevae_cli.models.structured.layout import Key, Values
 from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
 from scevae_cli.models.structured.solution import Solution, carried_to, host
-from scevae_cli.models.structured.terms import CAUSE, EFFECT, WAVES
+from scevae_cli.models.structured.terms import CAUSE, EFFECT
 
 CHAINS, BURN_IN, SWEEPS = 50, 3, 4
 FOLLOWING_STEPS = (1.0, 0.9)  # of the posterior, after a nudge to a parameter
@@ -89,7 +89,7 @@ def approximate(solution: Solution, rng: np.random.Generator) -> Approximation:
     return Approximation(
         by_term,
         {**solution.scales, **dict(zip(optional, scales.tolist(), strict=True))},
-        float(by_term[EFFECT, "cause 0"].std() / _known_state_error(solution)),
+        float(by_term[EFFECT, "cause 0"].std() / solution.known_state_error),
         moved=bool((np.abs(draws[0] - parameters[kept][wanted]) > 1.5 * draws.std(axis=0)).any()),
     )
 
@@ -233,12 +233,8 @@ def _sample(
 
 def _confounding(solution: Solution) -> tuple[float, float]:
     """The slope of Y on W that z makes through its straight terms, and through its curves."""
-    values, dims = solution.values, range(solution.layout.form.dims)
     loadings = [solution.loadings(name)[0] for name in (CAUSE, EFFECT)]
-    bends = [
-        np.ravel([values.get((name, f"bend {dim}"), np.zeros(len(WAVES))) for dim in dims])
-        for name in (CAUSE, EFFECT)
-    ]
+    bends = [solution.bends(name) for name in (CAUSE, EFFECT)]
     straight, curved = (
         float(abs(cause @ effect) / (cause @ cause + solution.noise[0]))
         for cause, effect in (loadings, bends)
@@ -256,10 +252,3 @@ def _with_allowance(
     ridge = spread.T @ spread[:, immediate] / np.square(spread[:, immediate]).sum()
     shifts = np.r_[0, rng.normal(0, error, len(spread))]
     return draws + np.outer(shifts, ridge)
-
-
-def _known_state_error(solution: Solution) -> float:
-    place = solution.layout.places[EFFECT, "cause 0"]
-    prior = np.diag(host(solution.data.prior_precision)[place.row])
-    covariance = np.linalg.inv(solution.information[place.row] + prior)
-    return float(np.sqrt(covariance[place.columns, place.columns].item()))

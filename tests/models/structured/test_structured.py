@@ -69,11 +69,24 @@ def test_heavy_tails_leave_no_confounding_behind():
     assert total_effect(fit(load(draw.table).series))[0] == pytest.approx(draw.total, abs=0.05)
 
 
-def test_an_outcome_that_is_mostly_zero_keeps_its_effect():
+@pytest.mark.parametrize(
+    ("transform", "slope"),
+    [
+        (lambda y: (y - y.quantile(0.75)).clip(lower=0), lambda y: 0.25),
+        (lambda y: (y > 0).astype(float), lambda y: 1 / np.sqrt(2 * np.pi * y.var())),
+        (lambda y: np.exp(0.3 * y), lambda y: 0.3 * np.exp(0.3 * y).mean()),
+    ],
+    ids=["mostly zero", "binary", "skewed"],
+)
+def test_z_does_not_mimic_the_shape_of_the_outcome(transform, slope):
     table = System(memory=0).draw(0, 2000).table
-    rain = (table.y - table.y.quantile(0.75)).clip(lower=0)
-    estimate, _, _ = total_effect(fit(load(table.assign(y=rain)).series))
-    assert estimate == pytest.approx(0.6 * 0.25, abs=0.06)
+    estimate, _, _ = total_effect(fit(load(table.assign(y=transform(table.y))).series))
+    assert estimate == pytest.approx(0.6 * slope(table.y), rel=0.25)
+
+
+def test_a_curve_of_z_in_the_outcome_alone_is_not_put_down_to_the_cause():
+    draw = System(into_effect=lambda z: z[:, 0] + 0.6 * z[:, 0] ** 2).draw(0)
+    assert ite_error(fit(load(draw.table).series), draw) < 0.1
 
 
 def test_a_proxy_in_coarse_steps_does_not_take_over_the_fit():
