@@ -12,7 +12,7 @@ from torch import Tensor
 
 from scevae_cli.models.structured import noise
 from scevae_cli.models.structured.noise import LOG_TWO_PI
-from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
+from scevae_cli.models.structured.smoother import Posterior, Sites
 from scevae_cli.models.structured.terms import WAVES
 
 NOISE_FLOOR = 0.003  # least noise variance, as a share of a series' one-step surprises
@@ -197,18 +197,6 @@ def gradients(
         value = value + density.detach()
         by_parameter = sum(rest, by_parameter)
     return Gradients(value, by_parameter, sites)
-
-
-def update(
-    data: Tensors, parameters: Tensor, sites: Sites, posterior: Posterior, step: Tensor
-) -> tuple[Sites, Posterior]:
-    """Move each problem's posterior by its `step`, at most 1, towards the best one."""
-    target = gradients(data, parameters, posterior, with_parameters=False).sites
-    sites = Sites(
-        sites.precision.lerp(target.precision, step[:, None, None, None]),
-        sites.shift.lerp(target.shift, step[:, None, None]),
-    )
-    return sites, smooth(sites, data.width)
 
 
 def known_state_information(data: Tensors, parameters: Tensor, posterior: Posterior) -> Tensor:

@@ -40,7 +40,9 @@ def visit(data: Tensors, parameters: Tensor, sites: Sites, damping: Tensor, upda
     """The bound at these parameters, after the posterior has followed them from `sites`."""
     posterior = smooth(sites, data.width)
     for _ in range(updates):
-        sites, posterior = elbo.update(data, parameters, sites, posterior, damping)
+        target = elbo.gradients(data, parameters, posterior, with_parameters=False).sites
+        sites = sites.towards(target, damping)
+        posterior = smooth(sites, data.width)
     value, gradient, _ = elbo.gradients(data, parameters, posterior)
     return Point(parameters, value, gradient, damping, *sites)
 
@@ -86,22 +88,28 @@ def maximise(
     return point
 
 
-def settled(data: Tensors, parameters: Tensor) -> tuple[Sites, Posterior]:
+def settled(data: Tensors, parameters: Tensor) -> Sites:
     """The posterior for these parameters, from no knowledge of the state."""
     mean = torch.zeros_like(data.anchored)
-    sites = Sites((mean + 1).diag_embed(), mean)
-    posterior = Posterior(mean, sites.precision, mean[:, 0, 0])
+    vague = Posterior(mean, (mean + 1).diag_embed(), mean[:, 0, 0])
     # Curves and heavy tails mislead far from the answer, so the first update leaves them out.
     flat = data.wave_constants * (torch.arange(5, device=mean.device) < 2)[:, None]
     plain = replace(data, wave_constants=flat, heavy_tails=False)
-    step = mean.new_ones(len(mean))
-    for model in [plain] + [data] * SETTLING_ROUNDS * (not data.conjugate):
-        moved = elbo.update(model, parameters, sites, posterior, step)
-        valid = moved[1].log_determinant.isfinite()
-        sites = Sites(*_choose_each(valid, moved[0], sites))
-        posterior = Posterior(*_choose_each(valid, moved[1], posterior))
-        step = torch.where(valid, (1.5 * step).clamp(max=0.6), step / 3)
-    return sites, posterior
+    sites = trial = elbo.gradients(plain, parameters, vague, with_parameters=False).sites
+    target, value, step = (
+        sites,
+        torch.full_like(mean[:, 0, 0], -torch.inf),
+        mean.new_ones(len(mean)),
+    )
+    for _ in range(0 if data.conjugate else SETTLING_ROUNDS):
+        found = elbo.gradients(data, parameters, smooth(trial, data.width), with_parameters=False)
+        better = found.value > value
+        sites = Sites(*_choose_each(better, trial, sites))
+        target = Sites(*_choose_each(better, found.sites, target))
+        value = torch.where(better, found.value, value)
+        step = torch.where(better, (1.5 * step).clamp(max=0.8), step / 3)
+        trial = sites.towards(target, step)
+    return sites
 
 
 def _first_point(data: Tensors, parameters: Tensor, sites: Sites) -> Point:

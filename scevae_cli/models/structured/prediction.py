@@ -8,6 +8,7 @@ from scevae_cli.data.series import Array
 from scevae_cli.models.response import remember
 from scevae_cli.models.structured import elbo
 from scevae_cli.models.structured.optimise import settled
+from scevae_cli.models.structured.smoother import smooth
 from scevae_cli.models.structured.solution import Solution, host
 from scevae_cli.models.structured.terms import ECHO, EFFECT
 
@@ -51,6 +52,7 @@ def forecast_errors(solution: Solution, start: int) -> Array:
             windows, counted=windows.counted * layout.tensor(known), anchored=anchored
         )
         parameters = solution.point.parameters.expand(len(steps), -1, -1)
-        residuals = elbo.residuals(windows, parameters, settled(windows, parameters)[1])[0]
+        posterior = smooth(settled(windows, parameters), layout.width)
+        residuals = elbo.residuals(windows, parameters, posterior)[0]
         errors[steps] = -residuals[:, -1, EFFECT_ROW].cpu().numpy()
     return np.where(layout.observed.counted, errors, np.nan) * layout.observed.effect_unit

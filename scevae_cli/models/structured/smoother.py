@@ -15,6 +15,13 @@ class Sites(NamedTuple):
     precision: Tensor  # (problem, time, size, size)
     shift: Tensor  # (problem, time, size)
 
+    def towards(self, target: "Sites", step: Tensor) -> "Sites":
+        """Each problem's sites, moved by its `step` of the way."""
+        return Sites(
+            self.precision.lerp(target.precision, step[:, None, None, None]),
+            self.shift.lerp(target.shift, step[:, None, None]),
+        )
+
 
 class Posterior(NamedTuple):
     mean: Tensor  # (problem, time, size)

@@ -148,7 +148,7 @@ def carried_to(solution: Solution, observed: Observations, end: int) -> Solution
     """The same parameters, with the confounder inferred over other steps."""
     layout = Layout(observed, solution.layout.form, end, solution.layout.device)
     data, parameters = layout.tensors(solution.scales), layout.tensor(layout.pack(solution.values))
-    point = visit(data, parameters, settled(data, parameters)[0], solution.point.damping, 0)
+    point = visit(data, parameters, settled(data, parameters), solution.point.damping, 0)
     return Solution(layout, solution.scales, point)
 
 

@@ -27,7 +27,7 @@ def layout_of(form, missing=0.0):
 
 def bound(layout, parameters):
     data = replace(layout.tensors({}), prior_precision=layout.tensor(np.zeros(layout.shape)))
-    sites, _ = settled(data, parameters)
+    sites = settled(data, parameters)
     return visit(data, parameters, sites, torch.ones(1, dtype=torch.float64), 1)
 
 
