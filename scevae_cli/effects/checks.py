@@ -187,7 +187,7 @@ def run_checks(result: Result, fit: Fit, refit: Refit, level: str, seed: int) ->
     checks: list[Check] = []
     chosen = dict(ALL if level == "all" else QUICK)
     if level == "quick" and fit.series.learning_rows.sum() > QUICK_STEPS:
-        chosen["halves of the record"] = lambda _: ("skipped", TOO_SLOW)
+        chosen["halves of the record"] = lambda trial: ("skipped", TOO_SLOW)
     for name, check in chosen.items():
         try:
             outcome, message = check(trial)

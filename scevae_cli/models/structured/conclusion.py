@@ -11,8 +11,8 @@ from scevae_cli.models.structured import identification, prediction
 from scevae_cli.models.structured.layout import Values
 from scevae_cli.models.structured.observations import OWN_LAGS
 from scevae_cli.models.structured.solution import Solution, carried_to
-from scevae_cli.models.structured.terms import EFFECT
-from scevae_cli.models.structured.uncertainty import Approximation, acts_on_effect
+from scevae_cli.models.structured.terms import EFFECT, acts_on_effect
+from scevae_cli.models.structured.uncertainty import Approximation
 
 FORECASTS = 2000  # at least, for the check of their errors
 DISAGREEMENT = 3.5  # standard errors

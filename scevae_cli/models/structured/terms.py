@@ -69,6 +69,11 @@ class Form:
     measured: bool = False  # whether the proxies themselves act on W and Y, as confounders do
 
 
+def acts_on_effect(key: tuple[str, str]) -> bool:
+    """Whether this (equation, term) shapes how Y responds to W."""
+    return key[0] == EFFECT and key[1].startswith(("cause", "curve", "modifier", "own"))
+
+
 def _rarity(term: CauseTerm) -> float:
     """There are many far lags, so each must show more."""
     lags = np.flatnonzero(term.kernel)
