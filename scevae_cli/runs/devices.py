@@ -48,7 +48,8 @@ def device_for(settings: RunSettings) -> str:
     if requested == "cpu":
         return "cpu"
     if requested == "auto":
-        return "cuda:0" if uses_gpu(settings) and gpu_count() else "cpu"
+        wanted = getattr(implementation("model", settings.model.name), "GPU_BY_DEFAULT", True)
+        return "cuda:0" if wanted and uses_gpu(settings) and gpu_count() else "cpu"
     index, count = int(requested.partition(":")[2] or 0), gpu_count()
     require(
         count,

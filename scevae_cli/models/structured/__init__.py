@@ -12,6 +12,8 @@ from scevae_cli.data.series import Series
 from scevae_cli.errors import require
 from scevae_cli.models.base import Fit, Problem, Progress, Weights
 
+GPU_BY_DEFAULT = False  # a usual fit takes about a second on one core, and is many small steps
+
 
 @dataclass
 class Settings:

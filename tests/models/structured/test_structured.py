@@ -6,8 +6,16 @@ import torch
 
 from scevae_cli.data import synthetic
 from scevae_cli.models.base import Problem
-from scevae_cli.models.structured import batching, observations
+from scevae_cli.models.structured import (
+    batching,
+    curvature,
+    observations,
+    optimise,
+    prediction,
+    solution,
+)
 from scevae_cli.models.structured.search import search
+from scevae_cli.models.structured.smoother import smooth_by_reduction
 from scevae_cli.settings import option
 from scripts.systems import IDENTIFIABLE, UNIDENTIFIABLE, System
 from tests.simulated import fit, fit_all, ite_error, load, total_effect
@@ -129,6 +137,13 @@ def test_a_shared_batch_gives_each_problem_its_own_answer(plain, monkeypatch):
     _, weights = batching.run_together(searches, 2, lambda share: None)
     assert max(sizes) == 2
     np.testing.assert_allclose(weights["coefficients"][0], fitted.coefficients[0], atol=1e-4)
+
+
+def test_a_whole_fit_by_the_gpus_smoother_agrees(plain, monkeypatch):
+    _, series, fitted = plain
+    for module in (optimise, solution, curvature, prediction):
+        monkeypatch.setattr(module, "smooth", smooth_by_reduction)
+    np.testing.assert_allclose(total_effect(fit(series)), total_effect(fitted), atol=1e-3)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
