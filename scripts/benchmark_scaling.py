@@ -45,11 +45,9 @@ CASES = [
 
 
 def write_input(folder: Path, kind: str, proxies: int, steps: int) -> Path:
-    path = folder / f"{proxies}-{steps}.{kind}"
-    if not path.exists():
-        loadings = np.linspace(1, 0.3, proxies)
-        table = System(view=lambda z: z * loadings).draw(SEED, steps).table
-        WRITERS[kind](table.round(5).rename_axis("t"), path)
+    path, loadings = folder / f"{proxies}-{steps}.{kind}", np.linspace(1, 0.3, proxies)
+    table = System(view=lambda z: z * loadings).draw(SEED, steps).table
+    WRITERS[kind](table.round(5).rename_axis("t"), path)
     return path
 
 
@@ -73,7 +71,7 @@ def measure(command: list[str], folder: Path) -> str:
     )
     _, status, usage = os.wait4(process.pid, 0)
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return "failed" if status else f"{time.perf_counter() - started:.1f}/{megabytes:.0f}"
+    return "failed" if status else f"{time.perf_counter() - started:.2f}/{megabytes:.0f}"
 
 
 def main() -> None:
@@ -87,9 +85,13 @@ def main() -> None:
     cases, lengths = [case for case in CASES if case[1] in arguments.model], arguments.steps
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        # Written by other processes, since a child's peak memory starts from its parent's.
+        inputs = list({(*case[3:], steps) for case in cases for steps in lengths})
+        written = Parallel(2)(delayed(write_input)(folder, *key) for key in inputs)
+        paths = dict(zip(inputs, written, strict=True))
         commands = {
             (way, model, intervention, kind, proxies, steps): command_for(
-                way, model, intervention, write_input(folder, kind, proxies, steps), proxies
+                way, model, intervention, paths[kind, proxies, steps], proxies
             )
             for way, model, intervention, kind, proxies in cases
             for steps in lengths
@@ -102,7 +104,7 @@ def main() -> None:
                 delayed(measure)(commands[k], folder) for k in keys
             )
             cells.update(zip(keys, timed, strict=True))
-        print("scevae --help:", measure(["scevae", "--help"], folder))
+        print("scevae --help:", measure(["scevae", "--help"], folder).split("/")[0], "s")
     rows = [[*case, *(cells[*case, steps] for steps in lengths)] for case in cases]
     heads = ["interface", "model", "intervention", "file", "proxies", *lengths]
     print(pd.DataFrame(rows, columns=heads).to_string(index=False))

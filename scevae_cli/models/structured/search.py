@@ -33,7 +33,7 @@ def search(problem: Problem, settings: Settings, device: str) -> Steps[Weights]:
     whole = observe(problem.series, settings)
     excerpt = whole.excerpt()
     candidates = yield from _candidates(excerpt, settings.latent_dim, device)
-    linear, best = max(candidates, key=_merit)
+    best = max(candidates, key=_merit).flexible
     require(
         np.isfinite(best.evidence),
         "the structured model's bound is not finite; check the series for extreme values",
@@ -49,7 +49,7 @@ def search(problem: Problem, settings: Settings, device: str) -> Steps[Weights]:
 
     if excerpt is not whole:
         whole = replace(whole, timings=best.layout.observed.timings)
-        best = yield from fits.flexible(carried_to(linear, whole, whole.learning_end))
+        best = yield from fits.pruned(carried_to(best, whole, whole.learning_end))
     rng = stream(problem.seed, "fit")
     approximation = approximate(best, rng)
     if approximation.moved:
