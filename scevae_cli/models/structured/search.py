@@ -21,7 +21,7 @@ STEPS_PER_DIMENSION = 40
 MOST_MEASURED = 30  # proxies that are tried as the confounders themselves
 # In log evidence, which is approximate, so that a rival need not be very close.
 WORTH_A_DIMENSION, CLOSE, FAR_BEHIND = 3.0, 10.0, 15.0
-CLOSE_BOUND = 6.0  # between two explanations with about as many parameters
+CLOSE_BOUND = 2.0  # between two explanations with about as many parameters
 
 
 class Candidate(NamedTuple):
