@@ -18,6 +18,7 @@ from scevae_cli.models.structured.uncertainty import approximate
 from scevae_cli.seeds import stream
 
 STEPS_PER_DIMENSION = 40
+MANY_PROXIES = 12
 MOST_MEASURED = 30  # proxies that are tried as the confounders themselves
 # In log evidence, which is approximate, so that a rival need not be very close.
 WORTH_A_DIMENSION, CLOSE, FAR_BEHIND = 3.0, 10.0, 15.0
@@ -33,7 +34,8 @@ def search(problem: Problem, settings: Settings, device: str) -> Steps[Weights]:
     whole = observe(problem.series, settings)
     excerpt = whole.excerpt()
     candidates = yield from _candidates(excerpt, settings.latent_dim, device)
-    best = max(candidates, key=_merit).flexible
+    chosen = max(candidates, key=_merit)
+    best = chosen.flexible
     require(
         np.isfinite(best.evidence),
         "the structured model's bound is not finite; check the series for extreme values",
@@ -49,7 +51,7 @@ def search(problem: Problem, settings: Settings, device: str) -> Steps[Weights]:
 
     if excerpt is not whole:
         whole = replace(whole, timings=best.layout.observed.timings)
-        best = yield from fits.pruned(carried_to(best, whole, whole.learning_end))
+        best = yield from _on_whole_series(chosen, whole)
     rng = stream(problem.seed, "fit")
     approximation = approximate(best, rng)
     if approximation.moved:
@@ -57,6 +59,14 @@ def search(problem: Problem, settings: Settings, device: str) -> Steps[Weights]:
         approximation = approximate(best, rng)
     capped = best.layout.form.dims == settings.latent_dim < len(whole.readings)
     return weights_of(problem.series, best, approximation, rivals, capped)
+
+
+def _on_whole_series(chosen: Candidate, whole: Observations) -> Steps[Solution]:
+    """With few proxies, a flexible fit can settle badly on new steps, so it is grown again from
+    the linear one. Many proxies pin z down, and would make that take too much memory."""
+    if len(whole.readings) > MANY_PROXIES:
+        return fits.pruned(carried_to(chosen.flexible, whole, whole.learning_end))
+    return fits.flexible(carried_to(chosen.linear, whole, whole.learning_end))
 
 
 def _candidates(observed: Observations, latent_dim: int, device: str) -> Steps[list[Candidate]]:
