@@ -14,6 +14,7 @@ from scevae_cli.models.structured.solution import Solution
 from scevae_cli.models.structured.terms import EFFECT, acts_on_effect
 
 CHAINS, BURN_IN, SWEEPS = 50, 3, 4
+FURTHEST_CHAIN = 3.0  # from the median, in coefficients whose usual size is below 1
 # Shares of the confounding that the approximations may miss. A Gaussian posterior cannot skew, as
 # the true one does where z acts through a curve.
 MISFIT, CURVED_MISFIT = 0.03, 0.12
@@ -64,12 +65,15 @@ def _sample(
     for sweep in range(BURN_IN + SWEEPS):
         chains.sweep(rng)
         if sweep >= BURN_IN:
-            for mean, covariance in zip(chains.mean, chains.covariance, strict=True):
+            # On an ill-conditioned fit, rounding can send a chain off to absurd values.
+            strays = np.abs(chains.mean - np.median(chains.mean, axis=0)).max(axis=1)
+            sound = strays <= max(FURTHEST_CHAIN, np.median(strays))
+            for mean, covariance in zip(chains.mean[sound], chains.covariance[sound], strict=True):
                 block = covariance[np.ix_(wanted, wanted)]
                 spread = linear.student_draws(block, freedom, DRAWS // (CHAINS * SWEEPS), rng)
                 draws.append(mean[wanted] + spread)
-            means.append(chains.mean[:, wanted].mean(axis=0))
-            scales.append(chains.scales.copy())
+            means.append(chains.mean[sound][:, wanted].mean(axis=0))
+            scales.append(chains.scales[sound])
     return (
         np.vstack([np.mean(means, axis=0), rng.permutation(np.vstack(draws))]),
         np.quantile(np.vstack(scales), 0.5, axis=0, method="lower"),
