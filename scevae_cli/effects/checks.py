@@ -57,8 +57,9 @@ class Trial:
     def estimate(self, fit: Fit | None = None, which: str = "total") -> Estimate:
         return Estimate.of(fit or self.fit, self.horizon, which)
 
-    def alarming(self, change: float, error: float) -> bool:
-        return abs(change) > max(ALARM * error, MATERIAL_CHANGE * abs(self.estimate().value))
+    def alarming(self, change: float, error: float, which: str = "total") -> bool:
+        size = abs(self.estimate(which=which).value)
+        return abs(change) > max(ALARM * error, MATERIAL_CHANGE * size)
 
 
 def residual_autocorrelation(trial: Trial) -> Finding:
@@ -108,6 +109,8 @@ def placebo(trial: Trial) -> Finding:
     series = trial.fit.series
     shift = int(len(series) * stream(trial.seed, "placebo").uniform(0.35, 0.65))
     (fit,) = trial.refit([replace(series, cause=np.roll(series.cause, shift))])
+    if fit.findings.converged is False:
+        return "skipped", "Its refit did not converge."
     effect = trial.estimate(fit)
     found = f"Shifted in a circle by {shift:,} steps, the cause has a total effect of {effect}"
     if trial.alarming(effect.value, effect.error):
@@ -116,22 +119,25 @@ def placebo(trial: Trial) -> Finding:
 
 
 def future_cause(trial: Trial) -> Finding:
-    """Feedback also ties Y to the later cause, so only a model that has weighed both can fail."""
-    series = trial.fit.series
-    ambiguous = trial.fit.findings.details.get("feedback_may_be_confounding")
-    if ambiguous:
+    """A model with feedback has weighed this in its own fit; any other needs a refit."""
+    series, details = trial.fit.series, trial.fit.findings.details
+    if details.get("feedback_may_be_confounding"):
         return "failed", (
-            "The outcome foretells the cause, and a refit with an unseen confounder explains that "
-            "as well as feedback does, with another effect."
+            "The outcome foretells the cause, and an unseen confounder explains that as well as "
+            "feedback does, with another effect."
         )
+    if "feedback" in details:
+        if not details["feedback"]:
+            return "passed", "The outcome does not foretell the cause."
+        if details["regression_weight"] < 0.5:
+            return "passed", "The outcome foretells the cause, which feedback explains."
+        return "noted", "The outcome foretells the cause. That is feedback or confounding."
     (fit,) = trial.refit([replace(series, cause=delay(series.cause, -1)).part(slice(-1))])
     effect = trial.estimate(fit, "immediate")
     found = f"The next step's cause has an effect of {effect} on this step's outcome"
-    if abs(effect.value) < ALARM * effect.error:
-        return "passed", f"{found}."
-    if ambiguous is None:
-        return "noted", f"{found}. That is feedback or confounding; this model cannot tell which."
-    return "passed", f"{found}, which feedback from the outcome to the later cause explains."
+    if trial.alarming(effect.value, effect.error, "immediate"):
+        return "failed", f"{found}, where it should have none: confounding or feedback is left in."
+    return "passed", f"{found}."
 
 
 def each_proxy(trial: Trial) -> Finding:

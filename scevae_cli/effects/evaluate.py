@@ -1,5 +1,6 @@
 """From a fit and an intervention to everything that a run reports."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
@@ -8,11 +9,19 @@ import xarray as xr
 
 from scevae_cli.data.series import Array, Loaded, Series, Variable
 from scevae_cli.effects import sizes
-from scevae_cli.effects.result import FORMAT_VERSION, Metrics, ProxyFinding, Result, label
+from scevae_cli.effects.result import (
+    FORMAT_VERSION,
+    Effect,
+    Metrics,
+    PlaceboFinding,
+    ProxyFinding,
+    Result,
+    label,
+)
 from scevae_cli.effects.scores import scores
 from scevae_cli.effects.sizes import Band, number
 from scevae_cli.interventions.base import Intervention
-from scevae_cli.models.base import Fit
+from scevae_cli.models.base import Fit, Placebo
 
 # A path with the cause's own distribution passes its range at a step or two by chance.
 TOLERATED_OUTSIDE = 0.01
@@ -30,6 +39,12 @@ def evaluate(
     cause_sd, effect_sd = (np.nanstd(v[series.selected]) for v in (series.cause, series.effect))
     logged = series.effect_variable.log
     outside = _share_outside(series, intervention.path)
+
+    def beside(regression: Callable[[Series, int | None], Fit]) -> Effect:
+        return sizes.effect_sizes(
+            regression(series, findings.longest_lag).impulse_response(horizon)
+        )
+
     metrics = {
         "format_version": FORMAT_VERSION,
         "model": model_name,
@@ -43,10 +58,13 @@ def evaluate(
         "effect_percent": effect(partial(sizes.in_percent, series)) if logged else None,
         "effect_percent_unit": sizes.unit(series, percent=True) if logged else None,
         "effect_standardised": effect(lambda slope: slope * cause_sd / effect_sd),
-        "unadjusted": sizes.effect_sizes(sizes.unadjusted_fit(series).impulse_response(horizon)),
-        "adjusted": sizes.effect_sizes(sizes.adjusted_fit(series).impulse_response(horizon)),
+        "unadjusted": beside(sizes.unadjusted_fit),
+        "adjusted": beside(sizes.adjusted_fit),
         "verdict": findings.verdict,
         "verdict_reason": findings.reason,
+        "converged": findings.converged,
+        "misfit_share": sizes.misfit_share(fit, response),
+        "placebos": [_placebo(placebo) for placebo in findings.placebos],
         "checks": [],
         "latent_dims": findings.confounder.shape[1],
         "proxies": _proxy_findings(fit),
@@ -56,7 +74,7 @@ def evaluate(
         "extrapolates": outside > max(TOLERATED_OUTSIDE, 3 / series.selected.sum()),
         **scores(series, factual[0], altered[0], findings.forecast, truth),
         "details": {key: number(value) for key, value in findings.details.items()},
-        "notes": [*loaded.notes, *intervention.notes],
+        "notes": [*loaded.notes, *findings.notes, *intervention.notes],
         "fit_reused": False,
     }
     # Undoing a logarithm may overflow in a wild draw, whose bound is then unknown.
@@ -81,6 +99,16 @@ def _proxy_findings(fit: Fit) -> list[ProxyFinding]:
         }
         for index, variable in enumerate(fit.series.proxy_variables)
     ]
+
+
+def _placebo(placebo: Placebo) -> PlaceboFinding:
+    estimate, margin = placebo.estimate, 1.96 * placebo.error
+    return {
+        "proxy": placebo.proxy,
+        "target": placebo.target,
+        "effect": Band(*np.array([estimate, estimate - margin, estimate + margin])).interval(),
+        "acts": placebo.acts,
+    }
 
 
 def _variable(axes: Any, values: Any, meaning: str, units: str = "") -> tuple[Any, Any, dict]:

@@ -1,7 +1,7 @@
 """The outcome of one experiment: what `metrics.json` and `results.nc` hold."""
 
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import xarray as xr
 
@@ -40,6 +40,15 @@ class ProxyFinding(TypedDict):
     strength: float | None
 
 
+class PlaceboFinding(TypedDict):
+    """A proxy's effect, which should be none, on the scale of the standardised immediate effect."""
+
+    proxy: str
+    target: Literal["cause", "outcome"]
+    effect: Interval
+    acts: bool
+
+
 class Check(TypedDict):
     name: str
     outcome: Literal["passed", "failed", "skipped", "noted"]
@@ -63,6 +72,10 @@ class Metrics(TypedDict):
     adjusted: Effect  # `model=regression`, as `effect`
     verdict: Verdict
     verdict_reason: str
+    # The first release's folders lack these three.
+    converged: NotRequired[bool | None]
+    misfit_share: NotRequired[float | None]  # of the total effect's interval
+    placebos: NotRequired[list[PlaceboFinding]]
     checks: list[Check]
     latent_dims: int
     proxies: list[ProxyFinding]

@@ -82,18 +82,30 @@ def dose_response(fit: Fit) -> tuple[Array, Band]:
     return series.cause_variable.to_user(doses), Band.of(change, fit.findings.bounded)
 
 
-def adjusted_fit(series: Series) -> Fit:
-    """`model=regression` with its default settings."""
+def adjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
+    """`model=regression` with its default settings, or over the lags of the fit beside it."""
     settings = option("model", "regression")
+    if longest_lag is not None:
+        cause_lags = min(settings.cause_lags, longest_lag)
+        settings = replace(settings, cause_lags=cause_lags, longest_lag=longest_lag)
     (weights,) = regression.fit([Problem(series, seed=0)], settings, "cpu", lambda _: None)
     return regression.restore(series, weights, settings)
 
 
-def unadjusted_fit(series: Series) -> Fit:
+def unadjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
     """The same regression with no proxies, controls or calendar."""
     nothing = np.empty((len(series), 0))
     bare = replace(series, proxies=nothing, controls=nothing, calendar=nothing)
-    return adjusted_fit(replace(bare, proxy_variables=(), control_variables=()))
+    return adjusted_fit(replace(bare, proxy_variables=(), control_variables=()), longest_lag)
+
+
+def misfit_share(fit: Fit, response: Array) -> float | None:
+    """How much of the total effect's interval is misfit, and not sampling error."""
+    sampled = fit.sampling_response(response.shape[1] - 1)
+    if sampled is None:
+        return None
+    whole, part = (Band.of(effect_draws(draws)["total"]) for draws in (response, sampled))
+    return number(np.maximum(1 - (part.upper - part.lower) / (whole.upper - whole.lower), 0))
 
 
 def unit(series: Series, percent: bool = False) -> str:

@@ -50,7 +50,8 @@ def _summarise(fit: Fit, horizon: int) -> Cell:
     series = fit.series
     horizon = sizes.usable_horizon(series, horizon)
     numbers = {"steps_used": float(series.learning_rows.sum())}
-    for source, fitted in (("effect", fit), ("unadjusted", sizes.unadjusted_fit(series))):
+    unadjusted = sizes.unadjusted_fit(series, fit.findings.longest_lag)
+    for source, fitted in (("effect", fit), ("unadjusted", unadjusted)):
         bounded = fitted.findings.bounded
         for span, draws in sizes.effect_draws(fitted.impulse_response(horizon)).items():
             band = sizes.Band.of(draws, bounded)
@@ -58,6 +59,8 @@ def _summarise(fit: Fit, horizon: int) -> Cell:
             values = np.r_[band.estimate, band.lower, band.upper, chance]
             for part, value in zip(PARTS, values, strict=True):
                 numbers[f"{source}_{span}{part}"] = float(value)
+    if fit.findings.converged is False:
+        return Cell("failed", "the fit did not converge")
     if not np.isfinite(numbers["effect_total"]):
         return Cell("failed", "the estimate is not a finite number")
     return Cell(fit.findings.verdict, fit.findings.reason, [numbers[name] for name in NUMBERS])

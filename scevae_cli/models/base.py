@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,6 +20,16 @@ class Problem:
     seed: int
 
 
+class Placebo(NamedTuple):
+    """What is found of a proxy's effect, which should be none, as a standardised effect of W."""
+
+    proxy: str
+    target: Literal["cause", "outcome"]
+    estimate: float
+    error: float
+    acts: bool  # whether it stands out so far that the proxy seems to act there
+
+
 @dataclass(frozen=True)
 class Findings:
     """What a fit says beside the effect."""
@@ -34,6 +44,10 @@ class Findings:
     history: dict[str, Array] = field(default_factory=dict)
     details: dict[str, float] = field(default_factory=dict)  # figures that only this model has
     bounded: bool = True  # False where the data fit effects of any size, whatever the draws say
+    converged: bool | None = None  # whether the fit reached a mode; None if the model cannot tell
+    placebos: Sequence[Placebo] = ()
+    notes: Sequence[str] = ()  # sentences: what the model left out
+    longest_lag: int | None = None  # of the direct effect, for the regressions beside it to match
 
 
 class Fit(ABC):
@@ -68,6 +82,10 @@ class Fit(ABC):
             totals += (raised - lowered) / (2 * size) @ at_lag
             counts += at_lag.sum(axis=0)
         return totals / np.maximum(counts, 1)
+
+    def sampling_response(self, horizon: int) -> Array | None:
+        """The impulse response with sampling error alone, if its draws hold misfit too."""
+        return None
 
 
 class Model(Protocol):

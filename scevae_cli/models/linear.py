@@ -1,15 +1,42 @@
 """Least squares and autocorrelation-robust variances, shared by the models and the checks."""
 
 import numpy as np
-from scipy.signal import fftconvolve
+from scipy.signal import fftconvolve, oaconvolve
 
 from scevae_cli.data.series import Array, Mask, delay, interpolate
+
+STEPS_PER_LAG = 12
 
 
 def lagged(values: Array, lags: range | list[int], fill: float = np.nan) -> Array:
     """The columns of `values` at each lag, side by side."""
     columns = [delay(values, lag, fill) for lag in lags]
     return np.column_stack([np.empty((len(values), 0)), *columns])
+
+
+def longest_lag(wanted: int, steps: int) -> int:
+    """How far back the cause's direct effect is sought in a series of so many steps."""
+    return min(wanted, steps // STEPS_PER_LAG)
+
+
+def spreads(first: int, last: int) -> list[Array]:
+    """Smooth weights over the lags from `first` to `last`, each with a sum of 1.
+
+    They fade over widths that halve, and one is level, so a few span any smooth lag curve.
+    """
+    lags, kernels = np.arange(last + 1) - first, []
+    width = float(last + 1 - first)
+    while width >= 3:
+        kernels.append(np.cos(np.pi / 2 * lags / width) * (lags >= 0) * (lags < width))
+        width /= 2
+    kernels += [1.0 * (lags >= 0)] if last >= first else []
+    return [kernel / kernel.sum() for kernel in kernels]
+
+
+def convolved(values: Array, kernel: Array) -> Array:
+    """(time,) the sum over lags of weight times earlier value; zero before the first step."""
+    convolve = np.convolve if len(kernel) < 200 else oaconvolve
+    return convolve(values, kernel)[: len(values)]
 
 
 def filled(values: Array) -> Array:
@@ -22,9 +49,10 @@ def filled(values: Array) -> Array:
 
 def standardised(values: Array) -> Array:
     """Columns with mean 0 and, unless constant, variance 1. NaN stays NaN."""
-    present = np.ma.masked_invalid(values)
-    spread = np.ma.filled(present.std(axis=0), 1.0)
-    return (values - np.ma.filled(present.mean(axis=0), 0.0)) / np.where(spread > 0, spread, 1.0)
+    count = np.maximum(np.isfinite(values).sum(axis=0), 1)
+    centred = values - np.nansum(values, axis=0) / count
+    spread = np.sqrt(np.nansum(centred**2, axis=0) / count)
+    return centred / np.where(spread > 0, spread, 1.0)
 
 
 def gram_inverse(design: Array) -> tuple[Array, int]:

@@ -16,6 +16,8 @@ from scevae_cli.seeds import stream
 USES_GPU = False
 STEPS_PER_TERM = 3
 STEPS_PER_LAG = 25
+# The least prior scale of a late effect, in sd of Y's noise per sd of W, and the odds of a larger.
+FAINT, LATE_ODDS = 0.025, 0.1
 REASON = "A regression takes the proxies for the confounder itself and cannot tell if that holds."
 
 
@@ -23,12 +25,14 @@ REASON = "A regression takes the proxies for the confounder itself and cannot te
 class Settings:
     name: str
     cause_lags: int
+    longest_lag: int
     effect_lags: int
     proxy_lags: int
 
     def __post_init__(self) -> None:
         for key in ("cause_lags", "effect_lags", "proxy_lags"):
             require(0 <= getattr(self, key) <= 100, f"model.{key} must be from 0 to 100")
+        require(0 <= self.longest_lag <= 1000, "model.longest_lag must be from 0 to 1000")
 
 
 def fit(
@@ -40,22 +44,21 @@ def fit(
 def restore(series: Series, weights: Weights, settings: Settings) -> Fit:
     from scevae_cli.models.response import LagResponse
 
-    lags = weights["coefficients"].shape[1]
+    nothing = np.empty((len(series), 0))
     return LagResponse(
         series,
-        Findings("unchecked", REASON, np.empty((len(series), 0)), weights["forecast"]),
+        Findings("unchecked", REASON, nothing, weights["forecast"], converged=True),
         fitted=weights["fitted"],
         shapes=lambda cause: cause[:, None],
-        term_shapes=np.zeros(lags, dtype=int),
-        kernels=np.eye(lags),
+        term_shapes=np.zeros(len(weights["kernels"]), dtype=int),
+        kernels=weights["kernels"],
         coefficients=weights["coefficients"],
-        memory=weights["memory"],
     )
 
 
 def _fit(problem: Problem, settings: Settings) -> Weights:
     from scevae_cli.models import linear
-    from scevae_cli.models.response import DRAWS, free_run, stable
+    from scevae_cli.models.response import DRAWS, Transfer, remember
 
     series = problem.series
     rows = series.learning_rows & np.isfinite(series.controls).all(axis=1)
@@ -70,14 +73,12 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     if (rows & complete).sum() < rows.sum() / 4:
         past_effect, effect_lags, complete = past_effect[:, :0], 0, np.ones_like(complete)
     rows = rows & complete & (np.arange(len(series)) >= cause_lags)
-    own = np.column_stack(
-        [
-            linear.lagged(linear.standardised(cause), range(cause_lags + 1), fill=0),
-            np.nan_to_num(past_effect),
-        ]
-    )
+    spreads = linear.spreads(cause_lags + 1, linear.longest_lag(settings.longest_lag, rows.sum()))
+    kernels, scaled = [*np.eye(cause_lags + 1), *spreads], linear.standardised(cause)
+    direct = [linear.convolved(scaled, kernel) for kernel in kernels]
+    own = np.column_stack([*direct, np.nan_to_num(past_effect)])
     room = int(rows.sum()) // STEPS_PER_TERM - own.shape[1]
-    design = np.column_stack([own, _adjustment(series, settings.proxy_lags, room)])
+    design = np.column_stack([own, _adjustment(series, settings.proxy_lags, spreads, room)])
 
     inverse, rank = linear.gram_inverse(design[rows])
     freedom = int(rows.sum()) - rank
@@ -98,19 +99,42 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     covariance = linear.long_run_covariance(influence, bandwidth)
     # A kernel estimate of variance is itself noisy; it has about this many degrees of freedom.
     freedom = min(freedom, int(1.5 * rows.sum() / (bandwidth + 1)))
+    late, least = np.arange(cause_lags + 1, len(kernels)), FAINT * noise[rows].std()
+    estimate, covariance = _penalised(estimate[: own.shape[1]], covariance, late, least)
     spread = linear.student_draws(covariance, freedom, DRAWS, stream(problem.seed, "fit"))
-    draws = estimate[: own.shape[1]] + np.vstack([np.zeros(own.shape[1]), spread])
-    memory = stable(draws[:, cause_lags + 1 :])
+    weights, memory = np.split(estimate, [len(kernels)])
+    transfer = Transfer.of([(0, kernel) for kernel in kernels], weights, memory, len(series))
+    draws = transfer.estimate + np.pad(spread, ((1, 0), (0, 0))) @ transfer.jacobian
     noise = noise * effect_sd
     return {
-        "coefficients": draws[:, : cause_lags + 1] * effect_sd / cause_sd,
-        "memory": memory,
-        "fitted": free_run(effect, noise, memory[0]),
+        "kernels": transfer.kernels,
+        "coefficients": draws * effect_sd / cause_sd,
+        "fitted": effect - remember(noise, memory),
         "forecast": np.where(complete, effect - noise, np.nan),
     }
 
 
-def _adjustment(series: Series, proxy_lags: int, room: int) -> Array:
+def _penalised(
+    estimate: Array, covariance: Array, late: np.ndarray, least: float
+) -> tuple[Array, Array]:
+    """The posterior mean and covariance, if the `late` coefficients share a normal prior whose
+    scale is probably the least, and otherwise any up to 1. Unpenalised, their noise would swamp
+    the total of a prompt effect."""
+    scales = np.geomspace(max(least, 1e-9), 1, 8)
+    spreads = covariance[np.ix_(late, late)] + scales[:, None, None] ** 2 * np.eye(len(late))
+    inverses, found = np.linalg.inv(spreads), estimate[late]
+    evidence = -(inverses @ found @ found + np.linalg.slogdet(spreads)[1]) / 2
+    chances = np.exp(evidence - evidence.max()) * np.r_[1, np.full(7, LATE_ODDS / 7)]
+    chances /= chances.sum()
+    gains = covariance[:, late] @ inverses
+    means = estimate - gains @ found
+    between = np.cov(means.T, aweights=chances, ddof=0)
+    return chances @ means, covariance - np.tensordot(chances, gains, 1) @ covariance[
+        late
+    ] + between
+
+
+def _adjustment(series: Series, proxy_lags: int, spreads: list[Array], room: int) -> Array:
     """Constant, calendar, controls and proxies, with as many lags as `room` columns allow."""
     from scevae_cli.models import linear
 
@@ -120,8 +144,12 @@ def _adjustment(series: Series, proxy_lags: int, room: int) -> Array:
     if proxies.shape[1] > room:
         proxies = linear.standardised(np.linalg.svd(proxies, full_matrices=False)[0][:, :room])
     measured = np.column_stack([proxies, controls])
-    lags = min(proxy_lags, (room - proxies.shape[1]) // max(3 * measured.shape[1], 1))
+    spare = (room - proxies.shape[1]) // max(3 * measured.shape[1], 1)
+    lags = min(proxy_lags, spare)
+    # A slow effect of the cause must not stand in for one of what is adjusted for.
+    spreads = spreads if spare >= lags + len(spreads) else []
+    slow = [linear.convolved(column, kernel) for column in measured.T for kernel in spreads]
     calendar = linear.standardised(series.calendar)
     return np.column_stack(
-        [np.ones(len(series)), calendar, linear.lagged(measured, range(lags + 1), fill=0)]
+        [np.ones(len(series)), calendar, linear.lagged(measured, range(lags + 1), fill=0), *slow]
     )

@@ -1,21 +1,59 @@
-"""A fit whose effect is a distributed lag with memory, as the regression's and the structured is.
+"""A fit whose effect is a distributed lag, as the regression's and the structured model's is.
 
-y_t = sum_i memory_i y_{t-i} + sum_j coefficient_j sum_k kernel_jk shape_j(w)_{t-k} + the rest,
+y_t = sum_j coefficient_j sum_k kernel_jk shape_j(w)_{t-k} + the rest,
 where the rest (confounder, controls, noise) is the same under every path of the cause.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
 
 from scevae_cli.data.series import Array, Series
+from scevae_cli.models import linear
 from scevae_cli.models.base import Findings, Fit
 
 DRAWS = 2000
 PATH_BUDGET = 5_000_000  # draws times steps of one call of `outcome` on one path
 MAX_ROOT = 0.9995
+FADED = 1e-7  # of a memory, where its kernels end
+
+
+class Transfer(NamedTuple):
+    """The response as a sum of terms, each linear in the fit's parameters."""
+
+    term_shapes: np.ndarray  # (term,) which shape of the cause each term uses
+    kernels: Array  # (term, lag)
+    estimate: Array  # (term,) the coefficients
+    jacobian: Array  # (parameter, term) how they move with the parameters
+
+    @classmethod
+    def of(
+        cls, direct: Sequence[tuple[int, Array]], weights: Array, memory: Array, steps: int
+    ) -> "Transfer":
+        """For y_t = sum_i memory_i y_{t-i} + the `direct` (shape, kernel) terms times `weights`.
+
+        The parameters are `weights` and then `memory`, in which the response is linearised.
+        """
+        fading = np.log(FADED) / np.log(np.clip(_radius(memory), 0.01, MAX_ROOT))
+        length = min(max(len(kernel) for _, kernel in direct) + int(fading), steps)
+        shapes = np.array([shape for shape, _ in direct])
+        kernels = np.zeros((len(direct), length))
+        for row, (_, kernel) in zip(kernels, direct, strict=True):
+            row[: len(kernel)] = kernel[:length]
+        kernels = remember(kernels, memory)
+        used, lags = np.unique(shapes), range(1, len(memory) + 1)
+        echoes = remember((weights * (shapes == used[:, None])) @ kernels, memory)
+        slopes = [np.pad(echoes, ((0, 0), (lag, 0)))[:, :length] for lag in lags]
+        owners = np.r_[: len(direct), np.repeat(len(direct) + np.arange(len(memory)), len(used))]
+        return cls(
+            np.r_[shapes, np.tile(used, len(memory))],
+            np.vstack([kernels, *slopes]),
+            np.pad(weights, (0, len(used) * len(memory))),
+            1.0 * (np.arange(len(direct) + len(memory))[:, None] == owners),
+        )
 
 
 @dataclass
@@ -27,7 +65,7 @@ class LagResponse(Fit):
     term_shapes: np.ndarray  # (term,) which shape each term uses
     kernels: Array  # (term, lag)
     coefficients: Array  # (draw, term)
-    memory: Array  # (draw, lag - 1)
+    without_misfit: Array | None = None  # the same, with sampling error alone
 
     def outcome(self, causes: Array) -> Array:
         draws = int(np.clip(PATH_BUDGET // len(self.series), 50, 400)) + 1
@@ -36,41 +74,42 @@ class LagResponse(Fit):
         for cause in causes:
             change = self.shapes(cause) - factual
             terms = [
-                np.convolve(change[:, shape], kernel)[: len(cause)]
+                linear.convolved(change[:, shape], kernel)
                 for shape, kernel in zip(self.term_shapes, self.kernels, strict=True)
             ]
-            outcomes.append(self.fitted + remember(self.coefficients[:draws] @ terms, self.memory))
+            outcomes.append(self.fitted + self.coefficients[:draws] @ terms)
         return np.stack(outcomes)
 
     def impulse_response(self, horizon: int) -> Array:
-        cause = self.series.filled_cause
-        size = 0.01 * cause.std()
-        slopes = (self.shapes(cause + size) - self.shapes(cause - size)) / (2 * size)
-        slope = slopes[self.series.selected].mean(axis=0)[self.term_shapes]
-        direct = np.pad(self.coefficients * slope @ self.kernels, ((0, 0), (0, horizon)))
-        response = direct[:, : horizon + 1]
-        for lag in range(1, horizon + 1):
-            earlier = response[:, :lag][:, ::-1][:, : self.memory.shape[1]]
-            response[:, lag] += (earlier * self.memory[:, : earlier.shape[1]]).sum(axis=1)
-        return response
+        return self.coefficients @ self._term_responses(horizon)
+
+    def sampling_response(self, horizon: int) -> Array | None:
+        draws = self.without_misfit
+        return None if draws is None else draws @ self._term_responses(horizon)
+
+    def _term_responses(self, horizon: int) -> Array:
+        slopes = mean_slopes(self.shapes, self.series)[self.term_shapes]
+        return slopes[:, None] * padded(self.kernels, horizon + 1)
+
+
+def mean_slopes(shapes: Callable[[Array], Array], series: Series) -> Array:
+    """(shape,) each one's slope in the cause, averaged over the selected steps."""
+    cause = series.filled_cause
+    size = 0.01 * cause.std()
+    return (shapes(cause + size) - shapes(cause - size))[series.selected].mean(axis=0) / (2 * size)
+
+
+def padded(kernels: Array, lags: int) -> Array:
+    """(term, lag) with exactly so many lags."""
+    return np.pad(kernels[:, :lags], ((0, 0), (0, max(lags - kernels.shape[1], 0))))
 
 
 def remember(drive: Array, memory: Array) -> Array:
-    """Pass each draw's (time,) drive through that draw's autoregression."""
-    return np.stack([lfilter([1], [1, *-memory[draw]], row) for draw, row in enumerate(drive)])
+    """Pass (..., time) through an autoregression, with its roots pulled inside the unit circle so
+    that no counterfactual diverges."""
+    shrunk = (MAX_ROOT / max(_radius(memory), MAX_ROOT)) ** np.arange(1, len(memory) + 1)
+    return lfilter([1], [1, *-(memory * shrunk)], drive)
 
 
-def stable(memory: Array) -> Array:
-    """Pull each draw's roots inside the unit circle, so that no counterfactual diverges."""
-    order = memory.shape[1]
-    if order == 0:
-        return memory
-    companion = np.tile(np.eye(order, k=-1), (len(memory), 1, 1))
-    companion[:, 0] = memory
-    radius = np.abs(np.linalg.eigvals(companion)).max(axis=1, keepdims=True)
-    return memory * (MAX_ROOT / np.maximum(radius, MAX_ROOT)) ** np.arange(1, order + 1)
-
-
-def free_run(effect: Array, noise: Array, memory: Array) -> Array:
-    """What the equation gives without its noise: E[Y] from the cause, confounder and controls."""
-    return effect - remember(noise[None], memory[None])[0]
+def _radius(memory: Array) -> float:
+    return float(np.abs(np.roots([1, *-memory])).max(initial=0))

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,7 +11,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from scevae_cli.data.series import Array
-from scevae_cli.effects.result import Label, Metrics, Result
+from scevae_cli.effects.result import Interval, Label, Metrics, Result
 from scevae_cli.report import words
 from scevae_cli.report.plotting import (
     BLUE,
@@ -29,7 +30,7 @@ from scevae_cli.report.plotting import (
 from scevae_cli.report.table import printable
 
 CLOSE_UP = 100  # steps in Figure 3: the paper's test period
-MAX_LATENTS = 5
+MAX_LATENTS, MAX_PLACEBOS = 5, 16
 
 
 def _label(variable: Label, width: int = 30) -> str:
@@ -62,26 +63,52 @@ def _line(ax: Axes, x: np.ndarray, values: Array, colour: str, label: str = "") 
         ax.plot(x[alone], mean[alone], ".", color=colour, markersize=2.5)
 
 
+def _intervals(ax: Axes, intervals: Sequence[Interval], colours: Sequence[str]) -> None:
+    """One to a row, from the top. A hollow point has no finite bounds."""
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    for row, (interval, colour) in enumerate(zip(intervals, colours, strict=True)):
+        estimate, lower, upper = np.array(
+            [interval["estimate"], interval["lower"], interval["upper"]], dtype=float
+        )
+        ax.plot([lower, upper], [row, row], color=colour, linewidth=2)
+        bounded = np.isfinite(lower + upper)
+        ax.plot(estimate, row, "o", color=colour, markerfacecolor=colour if bounded else "white")
+    ax.set(ylim=(len(intervals) - 0.4, -0.6), yticks=[])
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+
+
 def comparison(metrics: Metrics) -> Figure:
     figure, axes = panels(2, height=1.7, left=1.7)
     names, effects = zip(*words.estimates(metrics), strict=True)
     for ax, part in zip(axes, ("immediate", "total"), strict=True):
-        ax.axvline(0, color=GREY, linewidth=0.6)
-        for row, (effect, colour) in enumerate(zip(effects, (BLUE, GREY, GREY), strict=True)):
-            estimate, lower, upper = np.array(
-                [effect[part][key] for key in ("estimate", "lower", "upper")], dtype=float
-            )
-            ax.plot([lower, upper], [row, row], color=colour, linewidth=2)
-            bounded = np.isfinite(lower + upper)
-            ax.plot(
-                estimate, row, "o", color=colour, markerfacecolor=colour if bounded else "white"
-            )
-        ax.set(ylim=(2.6, -0.6), yticks=[], title=f"{part.capitalize()} effect")
-        ax.spines["left"].set_visible(False)
+        _intervals(ax, [effect[part] for effect in effects], (BLUE, GREY, GREY))
+        ax.set(title=f"{part.capitalize()} effect")
     axes[0].set_yticks(range(3), names)
-    axes[0].tick_params(axis="y", length=0)
     figure.supxlabel(printable(metrics["effect_unit"]), x=0.58, y=0.02, fontsize=9)
     return figure
+
+
+def placebos(metrics: Metrics) -> Figure:
+    """The largest of the effects that should be none, under the estimate."""
+    found = sorted(metrics["placebos"], key=lambda p: -abs(p["effect"]["estimate"] or 0))
+    found = found[:MAX_PLACEBOS]
+    pairs = [(metrics["cause"]["name"], "outcome"), *((p["proxy"], p["target"]) for p in found)]
+    labels: Any = metrics
+    names = [f"{_short(source)} on {_short(labels[target]['name'])}" for source, target in pairs]
+    figure, (ax,) = panels(height=0.9 + 0.2 * len(names), left=3)
+    _intervals(
+        ax,
+        [metrics["effect_standardised"]["immediate"], *(placebo["effect"] for placebo in found)],
+        [BLUE, *(ORANGE if placebo["acts"] else GREY for placebo in found)],
+    )
+    ax.set_yticks(range(len(names)), names)
+    ax.set(title="The estimate and its placebos", xlabel="Standardised immediate effect")
+    return figure
+
+
+def _short(name: str, most: int = 18) -> str:
+    return printable(name if len(name) <= most else f"{name[: most - 1]}…")
 
 
 def responses(result: Result) -> Figure:

@@ -19,6 +19,8 @@ def _images(result: Result) -> dict[str, str]:
             "outcomes": figures.outcomes(result),
             "record": figures.record(result),
         }
+        if result.metrics.get("placebos"):
+            drawn["placebos"] = figures.placebos(result.metrics)
         if "confounder" in arrays and arrays["confounder"].size:
             drawn["confounder"] = figures.confounder(arrays)
         if "rmse_train" in arrays:
@@ -37,5 +39,6 @@ def run_page(result: Result, provenance: Mapping[str, Any]) -> str:
         thinned=result.arrays.sizes["time"] > MAX_POINTS,
         close_up=figures.close_up(result.arrays).sizes["time"],
         simulated="counterfactual_true" in result.arrays,
+        max_placebos=figures.MAX_PLACEBOS,
         max_latents=figures.MAX_LATENTS,
     )

@@ -30,7 +30,7 @@ def run_summary(metrics: Metrics) -> str:
     scores = words.score_table(metrics)
     reuse = ["The fit was reused from the cache."] if metrics["fit_reused"] else []
     blocks = [
-        paragraph(*opening, *words.warnings(metrics)),
+        paragraph(*opening, *words.misfit(metrics), *words.warnings(metrics)),
         words.effect_table(metrics).text(),
         _checks(metrics),
         paragraph(*words.intervention(metrics), *words.extrapolation(metrics)),

@@ -67,6 +67,22 @@ def answer(metrics: Metrics) -> str:
     return f"The {subject} is {estimate} {unit} ({bounds}){ending}."
 
 
+def misfit(metrics: Metrics) -> list[str]:
+    """How much of the interval is the record's own misfit, and which proxy stands out."""
+    share, sentences = metrics.get("misfit_share"), []
+    if share is not None:
+        sentences.append(
+            f"Misfit makes up {share:.0%} of the interval's width, and sampling error the rest."
+        )
+    if acting := [placebo for placebo in metrics.get("placebos", []) if placebo["acts"]]:
+        targets = " and ".join(metrics[placebo["target"]]["name"] for placebo in acting)
+        sentences.append(
+            f"The proxy {acting[0]['proxy']} seems to act on {targets} directly. If it can, and "
+            "neither cause nor outcome changes it, make it a control."
+        )
+    return sentences
+
+
 def estimates(metrics: Metrics) -> list[tuple[str, Effect]]:
     """This run's effect and the two regressions, all in one unit."""
     return [

@@ -48,8 +48,7 @@ def device_for(settings: RunSettings) -> str:
     if requested == "cpu":
         return "cpu"
     if requested == "auto":
-        wanted = getattr(implementation("model", settings.model.name), "GPU_BY_DEFAULT", True)
-        return "cuda:0" if wanted and uses_gpu(settings) and gpu_count() else "cpu"
+        return "cuda:0" if uses_gpu(settings) and gpu_count() else "cpu"
     index, count = int(requested.partition(":")[2] or 0), gpu_count()
     require(
         count,

@@ -44,6 +44,6 @@ def test_the_unseen_confounder_is_as_strong_as_one_that_makes_the_whole_effect(s
     cause = np.sqrt(share) * hidden + np.sqrt(1 - share) * own[0]
     effect = np.sqrt(share) / (1 - share) * hidden + own[1]  # the same share, given the cause
     series = load(table.assign(w=cause, y=effect)).series
-    fitted = fit(series, "regression", cause_lags=0, effect_lags=0)
+    fitted = fit(series, "regression", cause_lags=0, longest_lag=0, effect_lags=0)
     message = checks.unseen_confounder(checks.Trial(fitted, fit_all, 30, 0))[1]
     assert float(message.split("about ")[1].split("%")[0]) == pytest.approx(100 * share, abs=2)

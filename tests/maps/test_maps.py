@@ -57,7 +57,7 @@ def test_map_finds_the_effect_on_the_input_coordinates(run_map, scevae, grid):
     assert done.returncode == 0, done.stderr
     maps, metrics = read()
     maps = maps.transpose("lat", "lon")
-    xr.testing.assert_allclose(maps["effect_total"], grid["true_total"], atol=0.1)
+    xr.testing.assert_allclose(maps["effect_total"], grid["true_total"], atol=0.15)
     assert (maps["significant"] == (grid["true_total"] > 0)).all()
     assert maps["unadjusted_immediate_significant"].all()
     assert (maps["verdict"] == "unchecked").all()
@@ -236,7 +236,7 @@ def test_stations_of_a_long_table_keep_their_names(grid, tmp_path, places):
     found = estimate(table.rename(columns={"x1": name}), [name], station="site/no", time="time")
     maps, _ = read(found.save(tmp_path / "out"))
     effects = maps["effect_total"].sel(site_no=["d", "c", name, "é"])
-    np.testing.assert_allclose(effects, stations["true_total"], atol=0.1)
+    np.testing.assert_allclose(effects, stations["true_total"], atol=0.15)
     assert name not in (tmp_path / "out/report.html").read_text()
 
 

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from scevae_cli.models import linear
 from scevae_cli.models.base import Fit
@@ -15,8 +18,16 @@ def test_matches_least_squares_done_by_hand():
     lags += [table[f"x{j}"].shift(k) for j in (1, 2, 3) for k in range(3)]
     design = np.column_stack([*lags, np.ones(500), np.arange(500)])[4:]
     expected = np.linalg.lstsq(design, table.y[4:])[0]
-    fitted = fit(load(table).series, "regression")
-    np.testing.assert_allclose(np.r_[fitted.coefficients[0], fitted.memory[0]], expected[:6])
+    fitted = fit(load(table).series, "regression", longest_lag=4)
+    response = lfilter(expected[:5], [1, -expected[5]], np.eye(21)[0])
+    np.testing.assert_allclose(fitted.impulse_response(20)[0], response, atol=1e-6)
+
+
+def test_a_late_effect_is_in_the_total():
+    table = replace(MEASURED, link=lambda w, z: 0 * w, memory=0).draw(0).table
+    late = table.y + table.w.shift(8).rolling(12).mean().fillna(0)
+    estimate, lower, upper = total_effect(fit(load(table.assign(y=late)).series, "regression"))
+    assert lower < 1 < upper and estimate == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize("steps", [40, 300])

@@ -9,7 +9,7 @@ from scevae_cli.settings import defaults, option_values, run_settings
     [
         ("paper", "auto", "cuda:0"),
         ("structured", "auto", "cpu"),
-        ("structured", "cuda", "cuda:0"),
+        ("structured", "cuda", "cpu"),
         ("regression", "cuda", "cpu"),
     ],
 )

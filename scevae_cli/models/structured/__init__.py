@@ -1,45 +1,40 @@
-"""The structured SCEVAE: the paper's graph, with latent dynamics and a Gauss-Markov posterior.
+"""The structured SCEVAE: the paper's graph as a state-space model. docs/method.md declares it.
 
-`observations` prepares a series, `terms` lists the model's equations, `elbo` and `optimise`
-fit them, `search` chooses among fits, `uncertainty` draws parameters, and
-`identification` gives the verdict. docs/method.md describes the whole.
+design       the series, scaled and aligned (`readings`, `alignment`, `limits`)
+equations    every term that the model may have, as `terms`
+inference/   the exact likelihood, its mode and its curvature
+solution     one structure, fitted, with the optional terms that `shrinkage` keeps
+selection    the proxies' lags, the dimensions of z, and proxies that act directly
+misfit       how far the record departs from the model, by its `placebos`
+posterior    the response of Y to W, with its uncertainty
+verdict      whether the proxies can tell confounding from effect
+analysis     all of these in their order
+stored       what is kept of all this, and the fit that it describes
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from scevae_cli.data.series import Series
-from scevae_cli.errors import require
 from scevae_cli.models.base import Fit, Problem, Progress, Weights
+from scevae_cli.models.structured.settings import Settings
 
-GPU_BY_DEFAULT = False  # a usual fit takes about a second on one core, and is many small steps
+__all__ = ["USES_GPU", "Settings", "fit", "restore"]
 
-
-@dataclass
-class Settings:
-    name: str
-    latent_dim: int
-    effect_lag: int
-    proxy_lag: int
-
-    def __post_init__(self) -> None:
-        require(1 <= self.latent_dim <= 100, "model.latent_dim must be from 1 to 100")
-        require(0 <= self.effect_lag <= 1000, "model.effect_lag must be from 0 to 1000")
-        require(self.proxy_lag >= 0, "model.proxy_lag must be 0 or more")
+USES_GPU = False
 
 
 def fit(
     problems: Sequence[Problem], settings: Settings, device: str, progress: Progress
 ) -> list[Weights]:
-    from scevae_cli.models.structured.batching import run_together
-    from scevae_cli.models.structured.search import search
+    from scevae_cli.models.structured.stored import weights_of
 
-    searches = [search(problem, settings, device) for problem in problems]
-    # A CPU gains little from a batch, and alone each fit is the same to the last bit.
-    return run_together(searches, 1 if device == "cpu" else max(len(problems), 1), progress)
+    def share_of(number: int) -> Progress:
+        return lambda share: progress((number + share) / len(problems))
+
+    return [weights_of(problem, settings, share_of(n)) for n, problem in enumerate(problems)]
 
 
 def restore(series: Series, weights: Weights, settings: Settings) -> Fit:
-    from scevae_cli.models.structured.fitted import restore_fit
+    from scevae_cli.models.structured.stored import restore_fit
 
-    return restore_fit(series, weights)
+    return restore_fit(series, weights, settings)

@@ -1,63 +1,133 @@
-"""How strongly to shrink each optional term, judged in a Gaussian approximation of the posterior.
+"""The prior scale of each optional term, from what the data say of it.
 
-A term's prior is a mixture of Gaussians over `SCALES`, the first of which removes it. Changing one
-term's scale is a low-rank update (Bayesian model reduction), so no choice needs a refit.
+A term's prior is a mixture over scales. The fit gives it the one scale that shrinks it as much as
+the mixture does, given the other terms.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from scevae_cli.data.series import Array
+from scevae_cli.models.compiled import compiled
+from scevae_cli.models.structured.inference.optimiser import Mode, Scales
+from scevae_cli.models.structured.terms import Key, Term
 
-SCALES = np.array([0.001, 0.03, 0.1, 0.3, 1.0, 3.0])
-LOG_CHANCES = np.log([0.86, 0.02, 0.04, 0.04, 0.03, 0.01])
-OFF = float(SCALES[0])
+Doubts = Mapping[Key, float]  # how much more than chance a term's placebos vary
 
-
-def log_chances(rarity: float) -> Array:
-    """Of each scale, against the term's absence."""
-    return LOG_CHANCES - LOG_CHANCES[0] - rarity * (SCALES > OFF)
-
-
-def log_chance(scale: float, rarity: float) -> float:
-    return float(log_chances(rarity)[np.searchsorted(SCALES, scale)])
+SCALES = np.array([0.0, 0.1, 0.3, 1.0, 3.0])
+SHARES = np.array([1.0, 0.3, 0.35, 0.3, 0.05])  # after the first: given that a term is needed
+NEGLIGIBLE = 0.04  # a term is left out if the data's weight in its estimate is below this
+WORTH_A_LOOK = 0.1  # and taken in if a score test gives it this chance of being needed
 
 
-@dataclass
-class Chains:
-    """Gaussian posteriors, one for each chain, that differ in the scales of their terms."""
+class Shrinkage(NamedTuple):
+    scale: float
+    spread: float  # the scale that its posterior second moment implies, if that is larger
+    weight: float  # of the data in its estimate
+    chance: float  # that it is needed
+    log_evidence: float  # of the mixture, less that of the one scale
 
-    mean: Array  # (chain, parameter)
-    covariance: np.ndarray  # (chain, parameter, parameter)
-    terms: list[tuple[np.ndarray, Array, float]]  # parameters, prior sizes and rarity of each
-    scales: Array  # (chain, term)
 
-    def sweep(self, rng: np.random.Generator | None = None) -> None:
-        """Give each term in turn a scale drawn from its posterior or, without `rng`, its best."""
-        for term, (index, sizes, rarity) in enumerate(self.terms):
-            identity = np.eye(len(index))
-            columns = self.covariance[:, :, index] / sizes
-            own = columns[:, index] / sizes[:, None]
-            centre = (self.mean[:, index] / sizes)[..., None]
-            old = self.scales[:, term, None] ** -2.0
-            values, vectors = np.linalg.eigh(own)
-            # What the data and the other terms say of this one, without its own prior.
-            precision = (1 / values - old).clip(min=0)[:, None]
-            shift = ((vectors.mT @ centre)[..., 0] / values)[:, None]
-            variance = SCALES[:, None] ** 2
-            widened = 1 + variance * precision
-            evidence = 0.5 * (variance * shift**2 / widened - np.log(widened)).sum(-1)
-            evidence += log_chances(rarity)
-            if rng is None:
-                chosen = evidence.argmax(axis=1)
-            else:
-                passed = softmax(evidence, axis=1).cumsum(axis=1) < rng.random((len(own), 1))
-                chosen = passed[:, :-1].sum(axis=1)
-            self.scales[:, term] = SCALES[chosen]
-            change = (self.scales[:, term, None] ** -2.0 - old)[..., None]
-            moved = np.flatnonzero(change)
-            gain = columns[moved] @ np.linalg.inv(own[moved] + identity / change[moved])
-            self.mean[moved] -= (gain @ centre[moved])[..., 0]
-            self.covariance[moved] -= gain @ columns[moved].mT
+def shrink(term: Term, information: Array, score: Array, excess: float, noise: float) -> Shrinkage:
+    """From the log likelihood score' b - b' information b / 2 of the term's coefficients b.
+
+    The score varies `excess` times as much as that likelihood has it.
+    """
+    assert term.odds
+    values, score = information[0] * term.sizes**2, score * term.sizes
+    if term.count > 1:
+        values, vectors = np.linalg.eigh(information * np.outer(term.sizes, term.sizes))
+        score = score @ vectors
+    return Shrinkage(*_shrink(values, score, float(excess), term.odds, term.floor * noise))
+
+
+@compiled()
+def _at_scales(scales: Array, values: Array, score: Array) -> Array:
+    """(3, scale): the log Bayes factor, the data's weight, and the posterior second moment."""
+    found = np.zeros((3, len(scales)))
+    for k, scale in enumerate(scales):
+        for i, value in enumerate(values):
+            if value > 1e-9:
+                variance = scale**2 / (1 + scale**2 * value)
+                found[0, k] += (variance * score[i] ** 2 - np.log1p(scale**2 * value)) / 2
+                found[1, k] += variance * value
+                found[2, k] += (variance + (variance * score[i]) ** 2) / len(values)
+    return found
+
+
+@compiled()
+def _shrink(
+    values: Array, score: Array, excess: float, odds: float, floor: float
+) -> tuple[float, float, float, float, float]:
+    mixed = _at_scales(np.hypot(SCALES, floor), values / excess, score / excess)
+    best = mixed[0].max()
+    chances = np.exp(mixed[0] - best) * SHARES
+    chances[1:] *= odds
+    evidence = best + np.log(chances.sum() / (1 + odds))
+    chances /= chances.sum()
+    # A term that is probably not needed is shrunk further, as a posterior median would be.
+    leaning = chances.copy()
+    leaning[1:] *= (1 - chances[0]) / chances[0] if chances[0] > 0.5 else 1.0
+    target = (leaning * mixed[1]).sum() / leaning.sum()
+    low, high = 1e-4, SCALES[-1]
+    for _ in range(16):
+        scale = np.sqrt(low * high)
+        single = _at_scales(np.array([scale]), values, score)
+        low, high = (scale, high) if single[1, 0] < target else (low, scale)
+    spread = max(scale, np.sqrt((chances * mixed[2]).sum()))
+    return scale, spread, (chances * mixed[1]).sum(), 1 - chances[0], evidence - single[0, 0]
+
+
+def reweighed(mode: Mode, doubts: Doubts) -> dict[Key, Shrinkage]:
+    """Each optional term in turn, under the quadratic approximation about `mode`."""
+    system, precision = mode.system, mode.posterior.precision.copy()
+    excess, covariance = mode.excess_variance, mode.covariance.copy()
+    mean, found = mode.parameters - covariance @ mode.smoothed.gradient, {}
+    optional = [key for key in system.terms if key in mode.posterior.scales]
+    for key in optional * 2:
+        at, term = system.at[key], system.terms[key]
+        inverse = np.linalg.inv(covariance[at][:, at])
+        information, score = inverse - np.diag(precision[at]), inverse @ mean[at]
+        doubt = max(excess[at].mean(), doubts.get(key, 1))
+        found[key] = shrink(term, information, score, doubt, mode.noise(key.equation))
+        wanted = (term.sizes * found[key].scale) ** -2.0
+        # Away from a mode the information may be negative, and no variance can stand for that.
+        values, vectors = np.linalg.eigh(information + np.diag(wanted))
+        if values[0] > 0:
+            block = vectors / values @ vectors.T
+            lever = covariance[:, at] @ inverse
+            mean += lever @ (block @ score - mean[at])
+            covariance += lever @ (block - covariance[at][:, at]) @ lever.T
+            precision[at] = wanted
+    return found
+
+
+def wanted(widest: Mode, present: Scales, doubts: Doubts) -> dict[Key, float]:
+    """The scales of absent terms that a score test favours. `widest` has them all, at zero."""
+    system, found = widest.system, {}
+    excess, score = widest.excess_variance, -widest.smoothed.gradient
+    for equation, regression in zip(system.equations, widest.regressions, strict=True):
+        at, columns, innovations = regression
+        absent = [term for term in equation.terms if term.odds and term.key not in present]
+        place = np.zeros(system.count, int)
+        place[at] = np.arange(len(at))
+        known = np.ones(len(at), bool)
+        for term in absent:
+            known[place[system.at[term.key]]] = False
+        overlap = columns[:, known].T @ columns
+        gram = overlap[:, known] + np.diag(widest.posterior.precision[at[known]])
+        explained = np.linalg.solve(gram, overlap)
+        # Part of each innovation went into the state, and that part tells nothing of a term.
+        kept, noise = min(float(np.mean(innovations**2)), 1.0), widest.noise(equation.node)
+        for term in absent:
+            own = system.at[term.key]
+            block = slice(place[own[0]], place[own[-1]] + 1)
+            information = columns[:, block].T @ columns[:, block]
+            information -= overlap[:, block].T @ explained[:, block]
+            doubt = max(excess[own].mean(), doubts.get(term.key, 1))
+            shrunk = shrink(term, kept * information, score[own], doubt, noise)
+            if shrunk.chance > WORTH_A_LOOK and shrunk.weight > 2 * NEGLIGIBLE:
+                found[term.key] = shrunk.scale
+    return found

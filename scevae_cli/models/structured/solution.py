@@ -1,176 +1,218 @@
-"""One fitted form of the model, and the steps that lead to it."""
+"""One structure of the model, fitted: which optional terms it needs, and its parameters."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from scevae_cli.data.series import Array
-from scevae_cli.models.structured import elbo, shrinkage
-from scevae_cli.models.structured.batching import Request, Steps
-from scevae_cli.models.structured.layout import FIRST_SCALE, Key, Layout, Scales, Values
-from scevae_cli.models.structured.observations import Observations
-from scevae_cli.models.structured.optimise import Point, settled, visit
-from scevae_cli.models.structured.smoother import Posterior, Sites, smooth
-from scevae_cli.models.structured.terms import EFFECT, WAVES
+from scevae_cli.models.structured import limits, shrinkage
+from scevae_cli.models.structured.design import OWN_LAGS, Design
+from scevae_cli.models.structured.equations import (
+    MOST_CHANNELS,
+    Equations,
+    Moments,
+    Pilot,
+    Structure,
+)
+from scevae_cli.models.structured.inference.optimiser import (
+    Mode,
+    Posterior,
+    Scales,
+    Spectrum,
+    descend,
+    polish,
+)
+from scevae_cli.models.structured.inference.system import System, Values
+from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Equation, Key, Kind, Node, Role, Term
 
-MOST_ROUNDS = 48
-START_VARIANCE = 0.3  # of a guessed confounder, so that no proxy starts out as exact
-
-
-def host(tensor: torch.Tensor) -> Array:
-    return tensor[0].cpu().numpy()
+ROUNDS = 3  # of taking terms in, weighing them and fitting again
+NEAR = 1.0  # to a mode, in log posterior: enough for its curvature to weigh the terms by
+SETTLED = 2.0  # a round that gains less log posterior, and adds no likely term, is the last
+NARROW = 0.05  # the scale of a term that a first fit all but leaves out
+WORTH_A_SWAP = 2.0  # in log posterior
+ROUGH = 0.02  # the optimiser's tolerance, where a fit is only a step on the way
 
 
 @dataclass(frozen=True)
 class Solution:
-    layout: Layout
-    scales: Scales
-    point: Point
+    design: Design
+    structure: Structure
+    equations: list[Equation]  # with every term that they may have
+    mode: Mode
+    pilot: Pilot | None = None
+    doubts: shrinkage.Doubts = field(default_factory=dict)
 
     @cached_property
-    def data(self) -> elbo.Tensors:
-        return self.layout.tensors(self.scales)
+    def shrunk(self) -> dict[Key, shrinkage.Shrinkage]:
+        return shrinkage.reweighed(self.mode, self.doubts)
 
     @cached_property
-    def values(self) -> Values:
-        return self.layout.unpack(host(self.point.parameters))
-
-    def posterior(self) -> Posterior:
-        return smooth(self.point.sites, self.layout.width)
-
-    @cached_property
-    def confounder(self) -> tuple[Array, Array]:
-        """The posterior's mean (time, dim) and average covariance (dim, dim)."""
-        now = slice(self.layout.slot(0, 0), self.layout.slot(0, self.layout.form.dims))
-        mean, covariance, _ = self.posterior()
-        return host(mean[..., now]).copy(), host(covariance[..., now, now].mean(1))
+    def log_evidence(self) -> float:
+        """Laplace's approximation, with each optional term averaged over its scales."""
+        mode, precision = self.mode, self.mode.posterior.precision
+        volume = np.linalg.slogdet(mode.covariance)[1] + np.log(precision[precision > 0]).sum()
+        mixtures = sum(shrunk.log_evidence for shrunk in self.shrunk.values())
+        return float(volume / 2 + mixtures - mode.smoothed.loss)
 
     @cached_property
-    def spread(self) -> Array:
-        """(dim, dim) the covariance of z over time."""
-        mean, covariance = self.confounder
-        centred = mean - mean.mean(axis=0)
-        return centred.T @ centred / len(mean) + covariance
+    def confounder(self) -> Moments:
+        """z's posterior, in units of its surprises."""
+        return _moments(self.mode, self.structure.shown, len(self.design.counted))
 
-    @cached_property
-    def information(self) -> Array:
-        return host(
-            elbo.known_state_information(self.data, self.point.parameters, self.posterior())
-        )
+    def within(
+        self, equations: Iterable[Equation], also: Callable[[Term], object] = lambda term: False
+    ) -> Mode:
+        """The same parameters in other equations, with the terms `also` at zero."""
+        return mode_of(equations, self.mode.posterior.scales, self.mode.values, also)
 
-    @cached_property
-    def _discount(self) -> Array:
-        """(equation,) What z would tell of a nearly exact proxy far exceeds what the data do."""
-        return np.minimum(self.noise / 0.7, 1)
-
-    @cached_property
-    def evidence(self) -> float:
-        """Laplace's approximation, relative to white noise so that a few more rows do not count."""
-        prior = host(self.data.prior_precision)
-        information = self.information * self._discount[:, None, None]
-        scaled = information / np.sqrt(prior[:, :, None] * prior[:, None, :])
-        occam = 0.5 * np.linalg.slogdet(scaled + np.eye(prior.shape[1]))[1].sum()
-        choices = sum(
-            shrinkage.log_chance(self.scales.get(key, FIRST_SCALE), place.rarity)
-            for key, place in self.layout.places.items()
-            if place.optional
-        )
-        white = {"continuous": 0.5 * (1 + elbo.LOG_TWO_PI), "binary": np.log(2), "latent": 0.0}
-        rows = sum(white[e.kind] * e.counted.sum() for e in self.layout.equations)
-        return float(np.nan_to_num(host(self.point.value) - occam + choices + rows, nan=-np.inf))
-
-    def loadings(self, equation: str) -> Array:
-        """(lag, dim): how one equation leans on z."""
-        values, window = self.values, self.layout.observed.window
-        now = [values[equation, f"z 0 {dim}"].item() for dim in range(self.layout.form.dims)]
-        before = (values.get((equation, f"z {lag}")) for lag in range(1, window))
-        return np.array([now, *(loading for loading in before if loading is not None)])
-
-    def bends(self, equation: str) -> Array:
-        """(dim * wave,): how one equation curves in z."""
-        keys = [(equation, f"bend {dim}") for dim in range(self.layout.form.dims)]
-        return np.ravel([self.values.get(key, np.zeros(len(WAVES))) for key in keys])
-
-    @cached_property
-    def noise(self) -> Array:
-        """(equation,) the variance of each one's surprises."""
-        return host(elbo.noise_variance(self.data, self.point.parameters))
-
-    @cached_property
-    def known_state_error(self) -> float:
-        """The standard error that the immediate effect would have if z were seen."""
-        place = self.layout.places[EFFECT, "cause 0"]
-        prior = np.diag(host(self.data.prior_precision)[place.row])
-        covariance = np.linalg.inv(self.information[place.row] + prior)
-        return float(np.sqrt(covariance[place.columns, place.columns].item()))
-
-    def pruned_scales(self) -> dict[Key, float]:
-        """Each optional term's best scale if the state were seen, which errs towards keeping it."""
-        layout, scales = self.layout, dict[Key, float]()
-        discount = np.where([e.proxy is None for e in layout.equations], 1, self._discount)[:, None]
-        parameters, prior = host(self.point.parameters), host(self.data.prior_precision)
-        pull = prior * (parameters - layout.prior_mean())
-        information = self.information * discount[..., None]
-        covariance = np.linalg.inv(information + prior[..., None] * np.eye(prior.shape[1]))
-        slope = discount * (host(self.point.gradient) + pull) - pull
-        mean = parameters + (covariance @ slope[..., None])[..., 0]
-        for row in range(len(layout.equations)):
-            places = {k: p for k, p in layout.places.items() if p.optional and p.row == row}
-            chains = shrinkage.Chains(
-                mean[None, row],
-                covariance[None, row],
-                [(np.r_[place.columns], place.sizes, place.rarity) for place in places.values()],
-                np.array([[self.scales.get(key, FIRST_SCALE) for key in places]]),
+    def carried_to(self, design: Design) -> "Solution":
+        """The same parameters on other steps, with a pilot that is up to date."""
+        pilot = None
+        if self.structure.markers:
+            steps, given = len(design.counted), list(Equations(design, self.structure))
+            shown = self.structure.shown
+            z = _moments(self.within(given[:-2]), shown, steps)
+            spread = np.sqrt((z.mean**2 + z.variance)[design.rows].mean(axis=0))
+            spread = self.pilot.spread if self.pilot else spread
+            pilot = Pilot(spread, z.over(spread))
+            given = list(Equations(design, self.structure, pilot))
+            pilot = pilot._replace(
+                given_cause=_moments(self.within(given[:-1]), shown, steps).over(spread)
             )
-            chains.sweep()
-            chains.sweep()
-            scales.update(zip(places, chains.scales[0].tolist(), strict=True))
-        return scales
+        equations = list(Equations(design, self.structure, pilot))
+        mode = self.within(equations)
+        return replace(self, design=design, equations=equations, mode=mode, pilot=pilot)
+
+    def linearised(self, design: Design) -> Design:
+        """With the working readings of its limited proxies, as these parameters imply them."""
+        channels = design.channels[:MOST_CHANNELS] if self.structure.markers else ()
+        for _ in range(1 if design.working else 2):
+            working, given = {}, list(Equations(design, self.structure, self.pilot))[:-1]
+            for number in np.flatnonzero([channel.limited for channel in channels]).tolist():
+                others = self.within(e for e in given if e.node != Node(Kind.PROXY, number))
+                mean, variance = _moments(others, self.structure.shown, len(design.counted))
+                values, baseline, _, unit = design.aligned[number]
+                rows, whole = np.isfinite(values), np.zeros((2, len(values)))
+                whole[:, rows] = limits.working(
+                    values[rows], baseline[rows], mean[rows], variance[rows]
+                )
+                working[number] = limits.Working(whole[0] / unit, whole[1])
+            design = replace(design, working=working) if working else design
+        return design
 
 
-def solve(
-    layout: Layout, scales: Scales, values: Values, sites: Sites, rounds: int = MOST_ROUNDS
-) -> Steps[Solution]:
-    removed = {key for key, scale in scales.items() if scale == shrinkage.OFF}
-    parameters = layout.tensor(layout.pack({k: v for k, v in values.items() if k not in removed}))
-    tolerance = np.clip(layout.end / 20_000, 0.05, 1.0).item()
-    point = yield Request(layout.tensors(scales), parameters, sites, rounds, tolerance)
-    return Solution(layout, scales, point)
+def _moments(mode: Mode, dims: list[Node], steps: int) -> Moments:
+    rows = [mode.system.states.index(dim) for dim in dims]
+    return Moments(*(mode.system.spread_out(part[rows], steps).T for part in mode.smoothed[2:]))
 
 
-def resolve(solution: Solution, scales: Scales) -> Steps[Solution]:
-    return solve(solution.layout, scales, solution.values, solution.point.sites)
+def mode_of(
+    equations: Iterable[Equation],
+    scales: Scales,
+    values: Values,
+    also: Callable[[Term], object] = lambda term: False,
+) -> Mode:
+    def kept(terms: list[Term]) -> list[Term]:
+        return [term for term in terms if term.odds is None or term.key in scales or also(term)]
+
+    system = System([replace(equation, terms=kept(equation.terms)) for equation in equations])
+    return Mode(Posterior(system, scales), system.pack(values))
 
 
-def carried_to(solution: Solution, observed: Observations, end: int) -> Solution:
-    """The same parameters, with the confounder inferred over other steps."""
-    layout = Layout(observed, solution.layout.form, end, solution.layout.device)
-    data, parameters = layout.tensors(solution.scales), layout.tensor(layout.pack(solution.values))
-    point = visit(data, parameters, settled(data, parameters), solution.point.damping, 0)
-    return Solution(layout, solution.scales, point)
+def _first_scale(key: Key, present: set[Key]) -> float | None:
+    """The optional terms that a first fit has: the short memories, and the first lags."""
+    if key.role is Role.AUTOREGRESSION:
+        return NARROW if Key(key.equation, Role.OWN_LAG, lag=1) in present else 1.0
+    if (key.role, key.lag) == (Role.OWN_LAG, 1):
+        return 1.0
+    if key.role is Role.LOADING and key.equation.kind is not Kind.PROXY:
+        return NARROW if key.lag == 1 and key.equation in (CAUSE, OUTCOME) else 0.3
+    if key.role is Role.DIRECT or (key.role is Role.SLOPE and key.lag <= OWN_LAGS):
+        return 0.2
+    return 0.1 if key.role in (Role.OWN_LAG, Role.FEEDBACK, Role.SPREAD) else None
 
 
-def start_from(layout: Layout, guess: Array, scales: Scales) -> tuple[Values, Sites]:
-    """Regress everything on a (time, dim) guess at the confounder, whose surprises are white."""
-    mean = np.zeros((layout.end, layout.size))
-    for lag in range(layout.observed.window):
-        first = layout.slot(lag, 0)
-        mean[lag:, first : first + guess.shape[1]] = guess[: layout.end - lag]
-    covariance = layout.tensor(START_VARIANCE * np.eye(layout.size))[:, None]
-    posterior = Posterior(
-        layout.tensor(mean),
-        covariance.expand(1, layout.end, -1, -1),
-        layout.tensor(np.zeros(()))[0],
-    )
-    data, parameters = layout.tensors(scales), layout.tensor(layout.prior_mean())
-    for _ in range(3):
-        precision = elbo.known_state_information(data, parameters, posterior)
-        precision = precision + data.prior_precision.diag_embed()
-        gradient = elbo.gradients(data, parameters, posterior).parameters
-        parameters[..., :-2] += torch.linalg.solve(precision, gradient)[..., :-2]
-    residual, variance = elbo.residuals(data, parameters, posterior)
-    noise = ((residual**2 + variance) * data.counted).sum(1) / data.counted.sum(1)
-    parameters[..., -2] = 0.5 * noise.clamp(min=0.01).log()
-    return layout.unpack(host(parameters)), elbo.gradients(data, parameters, posterior).sites
+def first_scales(equations: list[Equation]) -> dict[Key, float]:
+    optional = {term.key for equation in equations for term in equation.terms if term.odds}
+    return {key: scale for key in optional if (scale := _first_scale(key, optional))}
+
+
+def first_fit(design: Design, structure: Structure, guess: Array) -> Solution:
+    """A linear fit, from a (time, dim) guess at z whose surprises are about standard."""
+    equations = list(Equations(design, structure))
+    start = _regressed_on(guess, mode_of(equations, first_scales(equations), {}))
+    return Solution(design, structure, equations, descend(start, tolerance=ROUGH))
+
+
+def _regressed_on(guess: Array, mode: Mode) -> Mode:
+    """Each equation by penalised least squares, as if z were the guess."""
+    system, parameters = mode.system, mode.parameters.copy()
+    state = np.zeros_like(system.layout.anchor)
+    for row, node in enumerate(system.states):
+        if node.kind is Kind.CONFOUNDER:
+            state[row] = guess[system.steps, node.number]
+    for number, equation in enumerate(system.equations):
+        at, columns, target = system.regression(parameters, state, number)
+        noise = system.at.get(Key(equation.node, Role.NOISE))
+        if noise is not None:
+            at, columns = at[:-2], columns[:, :-2]  # the error's memory starts at none
+        gram = columns.T @ columns + np.diag(mode.posterior.precision[at])
+        parameters[at] = np.linalg.solve(gram, columns.T @ target)
+        if noise is not None:
+            # The guess is made of the proxies, so none must start out as exact.
+            parameters[noise] = np.log(np.var(target - columns @ parameters[at]) + 0.1) / 2
+    return replace(mode, parameters=parameters)
+
+
+def with_best_memory(solution: Solution) -> Solution:
+    """A variable's memory and its error's can stand in for each other, so each is a mode."""
+    mode = solution.mode
+    for node in (OUTCOME, CAUSE):
+        own, error = Key(node, Role.OWN_LAG, lag=1), Key(node, Role.AUTOREGRESSION, lag=1)
+        if own in mode.values:
+            second = error._replace(lag=2)
+            scales = {**mode.posterior.scales, own: NARROW, error: 1.0, second: 0.3}
+            values = mode.values | {
+                own: np.zeros(1),
+                error: np.arctanh(mode.values[own].clip(-0.9, 0.9)),
+            }
+            other = descend(
+                Mode(Posterior(mode.system, scales), mode.system.pack(values)), None, ROUGH
+            )
+            mode = other if other.smoothed.loss < mode.smoothed.loss - WORTH_A_SWAP else mode
+    return replace(solution, mode=mode)
+
+
+def refined(solution: Solution, rounds: int = ROUNDS) -> Solution:
+    """Take in the optional terms that the data want, drop the others, and find the mode."""
+    for _ in range(rounds):
+        if any(key[:2] == (CAUSE, Role.BEND) for key in solution.mode.values):
+            solution = solution.carried_to(solution.design)
+        mode, equations, present = solution.mode, solution.equations, solution.mode.posterior.scales
+        widest = solution.within(equations, lambda term: term.odds)
+        if added := shrinkage.wanted(widest, present, solution.doubts):
+            mode = descend(mode_of(equations, {**present, **added}, mode.values), tolerance=ROUGH)
+        mode = polish(mode, NEAR)
+        weighed = shrinkage.reweighed(mode, solution.doubts)
+        scales = {
+            key: shrunk.scale
+            for key, shrunk in weighed.items()
+            if shrunk.weight > shrinkage.NEGLIGIBLE
+            or key.role in (Role.AUTOREGRESSION, Role.OWN_LAG, Role.SPREAD)
+        }
+        start = mode_of(equations, scales, mode.values)
+        solution = replace(solution, mode=descend(start, _metric(mode, start)))
+        gain = start.smoothed.loss - solution.mode.smoothed.loss
+        if gain < SETTLED and all(weighed[key].chance < 0.5 for key in added):
+            break
+    return replace(solution, mode=polish(solution.mode))
+
+
+def _metric(known: Mode, start: Mode) -> Array:
+    """For steps from `start`, which has some of `known`'s terms, with other priors."""
+    kept = np.concatenate([known.system.at[key] for key in start.system.terms])
+    change = np.diag(start.posterior.precision - known.posterior.precision[kept])
+    block = np.ix_(kept, kept)
+    return Spectrum.of(known.curvature[block] + change, known.known_state_curvature[block]).root

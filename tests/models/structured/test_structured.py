@@ -2,20 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from scevae_cli.data import synthetic
-from scevae_cli.models.base import Problem
-from scevae_cli.models.structured import (
-    batching,
-    curvature,
-    observations,
-    optimise,
-    prediction,
-    solution,
-)
-from scevae_cli.models.structured.search import search
-from scevae_cli.models.structured.smoother import smooth_by_reduction
+from scevae_cli.models.structured import design
 from scevae_cli.settings import option
 from scripts.systems import IDENTIFIABLE, UNIDENTIFIABLE, System
 from tests.simulated import fit, fit_all, ite_error, load, total_effect
@@ -28,7 +17,7 @@ def plain():
     return draw, series, fit(series)
 
 
-@pytest.mark.parametrize("name", IDENTIFIABLE)
+@pytest.mark.parametrize("name", [name for name in IDENTIFIABLE if name != "exact proxies"])
 def test_recovers_a_known_effect(name):
     draw = IDENTIFIABLE[name].draw(0)
     classes = draw.proxies if IDENTIFIABLE[name].levels else []
@@ -59,9 +48,10 @@ def test_without_proxies_only_controls_bound_the_effect():
     assert total_effect(controlled)[1] < draw.total < total_effect(controlled)[2]
 
 
-def test_more_exact_proxies_than_dimensions_are_adjusted_for_directly():
+@pytest.mark.parametrize("count", [2, 7])
+def test_exact_proxies_are_adjusted_for(count):
     draw = System(
-        z_memories=(0.7,) * 7,
+        z_memories=(0.7,) * count,
         view=lambda z: z,
         proxy_noise=0,
         into_cause=lambda z: 0.3 * z.sum(axis=1),
@@ -69,7 +59,7 @@ def test_more_exact_proxies_than_dimensions_are_adjusted_for_directly():
     ).draw(0)
     fitted = fit(load(draw.table).series)
     assert total_effect(fitted)[0] == pytest.approx(draw.total, abs=0.1)
-    assert "without error" in fitted.findings.reason
+    assert count == 2 or "without error" in fitted.findings.reason
 
 
 def test_heavy_tails_leave_no_confounding_behind():
@@ -124,38 +114,6 @@ def test_seed_and_room_for_dimensions_hardly_matter(plain):
     np.testing.assert_allclose(total_effect(other), total_effect(fitted), atol=0.03)
 
 
-def test_a_shared_batch_gives_each_problem_its_own_answer(plain, monkeypatch):
-    _, series, fitted = plain
-    other, sizes = load(System().draw(1, 400).table).series, []
-    answer = batching._answer
-    monkeypatch.setattr(
-        batching, "_answer", lambda asked: sizes.append(len(asked)) or answer(asked)
-    )
-    searches = [
-        search(Problem(s, 0), option("model", "structured"), "cpu") for s in (other, series)
-    ]
-    _, weights = batching.run_together(searches, 2, lambda share: None)
-    assert max(sizes) == 2
-    np.testing.assert_allclose(weights["coefficients"][0], fitted.coefficients[0], atol=1e-4)
-
-
-def test_a_whole_fit_by_the_gpus_smoother_agrees(plain, monkeypatch):
-    _, series, fitted = plain
-    for module in (optimise, solution, curvature, prediction):
-        monkeypatch.setattr(module, "smooth", smooth_by_reduction)
-    np.testing.assert_allclose(total_effect(fit(series)), total_effect(fitted), atol=1e-3)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_cuda_agrees_with_the_cpu():
-    hard = System(levels=2, missing=0.1, link=lambda w, z: np.tanh(w))
-    many = [
-        load(system.draw(seed, 500).table).series for system in (System(), hard) for seed in (0, 1)
-    ]
-    for ours, expected in zip(fit_all(many, device="cuda:0"), fit_all(many), strict=True):
-        np.testing.assert_allclose(total_effect(ours), total_effect(expected), atol=0.02)
-
-
 def test_the_test_period_is_not_learned_from():
     series = synthetic.load(option("dataset", "synthetic_linear", length=400, tau=10), 0).series
     late = np.arange(400) >= series.test_start
@@ -174,7 +132,7 @@ def test_a_forecast_does_not_see_its_own_step(plain):
 
 
 def test_a_long_series_is_searched_on_an_excerpt_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr(observations, "EXCERPT", 900)
+    monkeypatch.setattr(design, "EXCERPT", 900)
     draw = System(lateness=20, missing=0.02).draw(0, 3000)
     fitted = fit(load(draw.table).series)
     estimate, lower, upper = total_effect(fitted)

@@ -1,6 +1,6 @@
-"""Quick looks at the series that say where the model should look: lags of proxies and cause."""
+"""By how many steps a proxy trails the confounder, from its cross-correlations with W and Y."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import convolve1d
@@ -8,7 +8,7 @@ from scipy.signal import correlate
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from scevae_cli.data.series import Array, Mask, delay
+from scevae_cli.data.series import Array, Mask
 from scevae_cli.models import linear
 
 FALSE_ALARM = 0.005
@@ -17,8 +17,7 @@ MAX_CONFOUNDER_LAG = 8
 SPREAD = np.array([0.2, 0.4, 0.7, 1.0, 0.7, 0.4, 0.2])
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(NamedTuple):
     lag: int  # the proxy at t + lag shows the confounder at t
     rivals: tuple[int, ...]  # other lags that the correlations cannot rule out
     reach: int  # by how many steps the confounder's actions on cause and effect are apart
@@ -41,11 +40,11 @@ def chi_squared_bar(tests: int) -> float:
     return 2 * float(np.log(tests / FALSE_ALARM))
 
 
-def proxy_timing(columns: Array, surprises: Array, rows: Mask, furthest: int) -> Timing:
+def proxy_timing(columns: Array, surprises: Array, furthest: int) -> Timing:
     """From the cross-correlations of one proxy's (time, column) with the surprises in W and Y."""
     lags = np.arange(-furthest, furthest + 1)
     scores = max(
-        (_cross_scores(column, surprises, rows, lags) for column in columns.T),
+        (_cross_scores(column, surprises, lags) for column in columns.T),
         key=lambda candidate: (candidate**2).sum(axis=1).max(),
     )
     sharp = (scores**2).sum(axis=1)
@@ -78,45 +77,12 @@ def proxy_timing(columns: Array, surprises: Array, rows: Mask, furthest: int) ->
     return Timing(lag, tuple(sorted(candidates - {lag})), reach, relevance)
 
 
-def _cross_scores(values: Array, surprises: Array, rows: Mask, lags: np.ndarray) -> Array:
+def _cross_scores(values: Array, surprises: Array, lags: np.ndarray) -> Array:
     """(lag, 2) z-scores of the whitened proxy at t + lag against each surprise at t."""
-    scores, seen = normal_scores(values), np.isfinite(values) & rows
+    scores, seen = normal_scores(values), np.isfinite(values)
     past = linear.lagged(np.nan_to_num(scores), [1, 2, 3], fill=0)
     whitened = innovations(scores, past, seen)
     places = lags + len(values) - 1
     sums = [correlate(whitened, surprise, method="fft")[places] for surprise in surprises.T]
     spreads = [correlate(whitened**2, s**2, method="fft")[places] for s in surprises.T]
     return np.column_stack(sums) / np.sqrt(np.maximum(np.column_stack(spreads), 1.0))
-
-
-def cause_lags(
-    effect: Array, shapes: Array, known: Array, rows: Mask, furthest: int
-) -> tuple[list[int], list[int]]:
-    """Lags at which the cause may act linearly, and through a curve. `known` is adjusted for.
-
-    The bar is low: the model keeps only what the data want, but never finds what is not listed.
-    """
-    straight, curved = list(range(min(furthest, 3) + 1)), list(range(min(furthest, 1) + 1))
-    if furthest < 2:
-        return straight, curved
-    while True:
-        blocks = [linear.lagged(shapes[:, 0], straight, 0), linear.lagged(shapes[:, 1:], curved, 0)]
-        design = np.column_stack([np.ones(len(effect)), known, *blocks])[rows]
-        inverse = linear.gram_inverse(design)[0]
-        left = effect[rows] - design @ (inverse @ (design.T @ effect[rows]))
-        variance = max(left.var(), 1e-12)
-        options = [(straight, lag, shapes[:, :1], 9.0) for lag in range(furthest + 1)]
-        options += [(curved, lag, shapes[:, 1:4], 18.0) for lag in range(furthest + 1)]
-        best, best_excess = None, 0.0
-        for chosen, lag, columns, bar in options:
-            if lag in chosen or not columns.size or len(chosen) >= (10 if bar < 10 else 4):
-                continue
-            new = linear.standardised(delay(columns, lag, 0)[rows])
-            overlap, tie = design.T @ new, new.T @ left
-            novel = new.T @ new - overlap.T @ inverse @ overlap + 1e-6 * np.eye(new.shape[1])
-            excess = tie @ np.linalg.solve(novel, tie) / variance - bar
-            if excess > best_excess:
-                best, best_excess = (chosen, lag), excess
-        if best is None:
-            return straight, curved
-        best[0].append(best[1])

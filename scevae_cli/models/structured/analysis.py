@@ -1,0 +1,112 @@
+"""From a series to the latent model, the regression, and how much each counts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scevae_cli.data.series import Series
+from scevae_cli.models.base import Progress
+from scevae_cli.models.response import DRAWS
+from scevae_cli.models.structured import posterior, selection, verdict
+from scevae_cli.models.structured.design import Design
+from scevae_cli.models.structured.inference.optimiser import descend, polish
+from scevae_cli.models.structured.misfit import Misfit
+from scevae_cli.models.structured.placebos import Placebos
+from scevae_cli.models.structured.posterior import Draws, Response
+from scevae_cli.models.structured.solution import Solution
+from scevae_cli.models.structured.verdict import Ruling
+
+# The chance of misfit that no placebo shows, by the number of proxies to spare. With none, only
+# timing tells a proxy's noise from z, and real noise often has the memory of z.
+UNTESTED = {0: 0.2, 1: 0.04}
+SEARCHED = 0.1  # the same, for a structure that was chosen because its placebos are silent
+CLOSE = 2.0  # in log evidence, between feedback and an unseen confounder
+DISAGREEMENT = 3.0  # standard errors
+RIVAL_EVERY = 4  # draws
+
+
+@dataclass(frozen=True)
+class Analysis:
+    ruling: Ruling
+    draws: Draws
+    main: Response  # the latent model's if there is one: it gives z, the fitted Y and the forecast
+    placebos: Placebos | None = None
+    misfit: Misfit | None = None
+    feedback: bool = False
+    regression_weight: float = np.nan
+    noise_ratio: float = np.nan  # of the responses, weighted
+
+
+def analyse(
+    series: Series, design: Design, most_dims: int, rng: np.random.Generator, progress: Progress
+) -> Analysis:
+    learning = design.learning()
+    excerpt = learning.excerpt()
+
+    def on_all_steps(solution: Solution) -> Solution:
+        if excerpt is learning:
+            return solution
+        whole = solution.carried_to(
+            solution.linearised(replace(learning, channels=solution.design.channels))
+        )
+        return replace(whole, mode=polish(descend(whole.mode)))
+
+    def alone(response: Response, ruling: Ruling) -> Analysis:
+        draws = posterior.blend([response], np.ones((1, DRAWS + 1)), np.zeros(DRAWS + 1), rng)
+        ruling = ruling if response.solution.mode.converged else Ruling.NO_MODE
+        return Analysis(ruling, draws, response, feedback=selection.has_feedback(response.solution))
+
+    if not design.channels:
+        ruling = Ruling.CONTROLS_ONLY if series.control_variables else Ruling.NO_PROXIES
+        if series.proxy_variables and not series.control_variables:
+            ruling = Ruling.USELESS_PROXIES
+        return alone(
+            Response(on_all_steps(selection.regression_model(excerpt, {})), series), ruling
+        )
+
+    chosen = selection.latent_model(excerpt, most_dims)
+    progress(0.4)
+    adjusted = selection.regression_model(chosen.solution.design, chosen.solution.doubts)
+    if excerpt is not learning:
+        chosen = replace(chosen, solution=on_all_steps(chosen.solution))
+    latent, regression = Response(chosen.solution, series), Response(on_all_steps(adjusted), series)
+    progress(0.7)
+    if not regression.solution.mode.converged:
+        return alone(regression, Ruling.NO_MODE)
+    ruling = verdict.ruling_on(latent.solution)
+    if not ruling.bounded:
+        return replace(alone(regression, ruling), main=latent)
+
+    correction = (latent.immediate - regression.immediate) / regression.noise_ratio
+    misfit = chosen.misfit.given_correction(correction)
+    misfit = misfit.or_loose(_chance_of_untested_misfit(latent.solution))
+    weight, link = posterior.departures(misfit, latent, regression, rng)
+    if not latent.solution.mode.converged:
+        weight[:] = 1
+    responses, weights = [latent, regression], np.stack([1 - weight, weight])
+    feedback = selection.has_feedback(latent.solution)
+    if weight[0] > 0.5:
+        ruling = Ruling.MISFIT
+    elif feedback and (rival := _rival(latent)):
+        ruling, taken = Ruling.UNSEEN, np.arange(DRAWS + 1) % RIVAL_EVERY == 1
+        responses, weights = [*responses, rival], np.vstack([weights * ~taken, taken])
+    draws = posterior.blend(responses, weights, link, rng)
+    noise_ratio = weights[:, 0] @ [response.noise_ratio for response in responses]
+    return Analysis(
+        ruling, draws, latent, chosen.placebos, misfit, feedback, weight[0], noise_ratio
+    )
+
+
+def _chance_of_untested_misfit(solution: Solution) -> float:
+    if not solution.mode.converged:
+        return 1.0
+    searched = len(solution.structure.dims) > 1 or solution.structure.direct
+    return max(UNTESTED.get(max(verdict.spare_proxies(solution), 0), 0), SEARCHED * bool(searched))
+
+
+def _rival(latent: Response) -> Response | None:
+    """An unseen confounder can always mimic feedback, so it counts only if it disagrees."""
+    rival = Response(selection.without_feedback(latent.solution), latent.series)
+    close = rival.solution.log_evidence > latent.solution.log_evidence - CLOSE
+    differs = abs(rival.total[0] - latent.total[0]) > DISAGREEMENT * latent.total_error
+    return rival if close and differs and rival.solution.mode.converged else None

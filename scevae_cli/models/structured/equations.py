@@ -1,0 +1,236 @@
+"""The model, with every term that it may have. docs/method.md states the same in formulas."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from scevae_cli.data.series import Array, delay
+from scevae_cli.models import linear
+from scevae_cli.models.structured.design import LEVEL_TERMS, OWN_LAGS, Design
+from scevae_cli.models.structured.effect_terms import effect_terms
+from scevae_cli.models.structured.terms import (
+    CAUSE,
+    OUTCOME,
+    Equation,
+    Feature,
+    Key,
+    Kind,
+    Node,
+    Role,
+    Term,
+)
+
+MOST_CHANNELS = 24  # with an equation; further ones can still act directly, and are placebos
+MOST_PAIRED = 8  # channels that are placebos for each other
+GAIN_TERMS, STEPS_PER_LEVEL_TERM = 4, 30
+# Prior odds that an optional term is needed.
+LIKELY, POSSIBLE, RARE = 1.0, 0.15, 0.02
+BEND_SIZES, WAVE = np.array([0.5, 1.0]), 1.2
+
+
+class Moments(NamedTuple):
+    """Of z."""
+
+    mean: Array  # (time, dim)
+    variance: Array
+
+    def over(self, spread: Array) -> "Moments":
+        return Moments(self.mean / spread, self.variance / spread**2)
+
+    def bends(self, dim: int) -> tuple[list[Array], list[Array]]:
+        """The expectations of an even and an odd curve of a standard z, and of their slopes.
+
+        They are z^2 - 1 and a sine less its linear part, so neither has a mean or a mean slope.
+        """
+        mean, variance = self.mean[:, dim], self.variance[:, dim]
+        damping, line = np.exp(-variance * WAVE**2 / 2), WAVE * np.exp(-(WAVE**2) / 2)
+        values = [mean**2 + variance - 1, damping * np.sin(WAVE * mean) - line * mean]
+        return values, [2 * mean, WAVE * damping * np.cos(WAVE * mean) - line]
+
+
+class Pilot(NamedTuple):
+    """Estimates of z that owe nothing to Y. Terms that are not linear in z are built on them."""
+
+    spread: Array  # (dim,) the standard deviation of z
+    given_proxies: Moments  # in those standard deviations
+    given_cause: Moments | None = None  # and the proxies
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What selection decides. Without dimensions, all proxies act directly: a regression."""
+
+    markers: tuple[int, ...] = ()  # for each dimension, a channel that shows no later one
+    direct: frozenset[tuple[Node, Node]] = frozenset()  # (variable, the proxy that acts on it)
+    unseen: bool = False  # in place of feedback, one more dimension that no proxy shows
+
+    @property
+    def shown(self) -> list[Node]:
+        return [Node(Kind.CONFOUNDER, dim) for dim in range(len(self.markers))]
+
+    @property
+    def dims(self) -> list[Node]:
+        return self.shown + [Node(Kind.CONFOUNDER, len(self.markers))] * self.unseen
+
+
+@dataclass
+class Equations:
+    design: Design
+    structure: Structure
+    pilot: Pilot | None = None
+
+    def __iter__(self) -> Iterator[Equation]:
+        """In causal order, so that a filter's last forecast is that of Y."""
+        if self.structure.markers:
+            yield from map(self._confounder, self.structure.dims)
+            yield from map(self._proxy, self._channels[:MOST_CHANNELS])
+        yield from (self._cause(), self._outcome())
+
+    @cached_property
+    def _ones(self) -> Array:
+        return np.ones(len(self.design.counted))
+
+    @cached_property
+    def _channels(self) -> list[Node]:
+        return [Node(Kind.PROXY, number) for number in range(len(self.design.channels))]
+
+    @cached_property
+    def _baseline(self) -> list[Feature]:
+        return [Feature(column) for column in self.design.baseline.T]
+
+    def _z(self, dim: Node, lag: int = 0) -> Feature:
+        return Feature(None, self._ones, dim, lag)
+
+    def _confounder(self, node: Node) -> Equation:
+        terms = [
+            Term(Key(node, Role.LOADING, dim, lag), [self._z(dim, lag)], 1.0, odds)
+            for lag in (1, 2)
+            for dim in self.structure.dims
+            for odds in [None if (dim, lag) == (node, 1) else LIKELY]
+        ]
+        return Equation(node, self._z(node), terms, self.design.watched)
+
+    def _error(self, node: Node) -> list[Term]:
+        return [
+            Term(Key(node, Role.NOISE), [], np.inf),
+            Term(Key(node, Role.AUTOREGRESSION, lag=1), [], 1.0, LIKELY),
+            Term(Key(node, Role.AUTOREGRESSION, lag=2), [], 0.5, POSSIBLE),
+        ]
+
+    def _loadings(self, node: Node, dims: list[Node], lags: int) -> Iterator[Term]:
+        for dim in dims:
+            yield Term(Key(node, Role.LOADING, dim), [self._z(dim)], 1.0)
+            for lag in range(1, lags + 1):
+                yield Term(Key(node, Role.LOADING, dim, lag), [self._z(dim, lag)], 1.0, POSSIBLE)
+
+    def _level(self, node: Node, count: int) -> Term:
+        """The slowest cosines, with the variances that they have in a random walk."""
+        features = [Feature(row) for row in self.design.cosines[:count]]
+        return Term(Key(node, Role.LEVEL), features, 2 / np.arange(1, count + 1), POSSIBLE)
+
+    def _link(self, node: Node, source: Node, lag: int, values: Array, acts: bool) -> Term:
+        """A proxy in another variable's equation: a placebo, unless it is taken to act there."""
+        features = [Feature(delay(values, lag, 0))]
+        if acts or (node, source) in self.structure.direct:
+            return Term(Key(node, Role.DIRECT, source, lag), features, 1.0, LIKELY if lag else None)
+        return Term(Key(node, Role.PLACEBO, source, lag), features, np.inf, 0.0)
+
+    @cached_property
+    def _interpolated(self) -> Array:
+        return linear.filled(self.design.proxies[:, :MOST_CHANNELS])
+
+    def _proxy(self, node: Node) -> Equation:
+        values, markers = self.design.proxies[:, node.number], self.structure.markers
+        # Rotating z changes nothing, so a marker shows no later dimension.
+        shown = markers.index(node.number) + 1 if node.number in markers else len(markers)
+        dims = self.structure.dims[:shown]
+        terms = [*self._error(node), *self._loadings(node, dims, 1), self._level(node, GAIN_TERMS)]
+        for dim in dims:
+            features = [Feature(None, row, dim) for row in self.design.cosines[:GAIN_TERMS]]
+            terms.append(Term(Key(node, Role.GAIN, dim), features, 0.5, RARE))
+        channels = self.design.channels
+        for other in self._channels[: node.number]:
+            # The levels of a categorical proxy exclude each other.
+            siblings = channels[other.number].proxy == channels[node.number].proxy
+            if siblings or node.number < MOST_PAIRED:
+                terms.append(
+                    self._link(node, other, 0, self._interpolated[:, other.number], siblings)
+                )
+        for other in (CAUSE, OUTCOME):
+            features = [self.design.own_lags[other, 1]]
+            terms.append(Term(Key(node, Role.PLACEBO, other, 1), features, np.inf, 0.0))
+        if node.number not in self.design.working:
+            return Equation(node, Feature(np.nan_to_num(values)), terms, np.isfinite(values))
+        working, root_weights = self.design.working[node.number]
+        return Equation(node, Feature(working), terms, np.isfinite(values)).times(root_weights)
+
+    def _shared(self, node: Node) -> list[Term]:
+        """What the equations of W and Y have alike."""
+        design, dims = self.design, self.structure.dims
+        reach = max((channel.timing.reach for channel in design.channels), default=0)
+        terms = [
+            *self._error(node),
+            Term(Key(node, Role.BASELINE), self._baseline, 100.0),
+            *self._loadings(node, dims, reach + 1),
+        ]
+        # In the regression, Y's own past would carry the confounding that is left into every lag.
+        own_past = dims or node == CAUSE or not design.channels
+        for lag, odds in ((1, LIKELY), (2, POSSIBLE)) if own_past else ():
+            key = Key(node, Role.OWN_LAG, lag=lag)
+            terms.append(Term(key, [self.design.own_lags[node, lag]], 0.5, odds))
+        if count := min(LEVEL_TERMS, design.usable_steps // STEPS_PER_LEVEL_TERM):
+            terms.append(self._level(node, count))
+        for channel, values in zip(self._channels, design.filled_proxies.T, strict=True):
+            lags = range(2 if dims else 3)
+            terms += [self._link(node, channel, lag, values, not dims) for lag in lags]
+        return terms
+
+    def _cause_bends(self, z: Moments, spreads: Array) -> Iterator[Term]:
+        """Linear in z about the pilot, so that W also tells of the curve's part."""
+        for dim in self.structure.shown:
+            mean, spread = z.mean[:, dim.number], spreads[dim.number]
+            features = [
+                Feature(value - slope * mean, slope / spread, dim)
+                for value, slope in zip(*z.bends(dim.number), strict=True)
+            ]
+            yield Term(Key(CAUSE, Role.BEND, dim), features, BEND_SIZES, POSSIBLE)
+
+    def _outcome_bends(self, z: Moments) -> Iterator[Term]:
+        """In the mean alone: through z itself they would also fit a changing variance of Y."""
+        for dim in self.structure.shown:
+            features = [Feature(value) for value in z.bends(dim.number)[0]]
+            yield Term(Key(OUTCOME, Role.BEND, dim), features, BEND_SIZES, POSSIBLE)
+            features = [Feature(self.design.standard_cause * z.mean[:, dim.number])]
+            response = [(self.design.doses.shape[1] + dim.number, np.ones(1))]
+            yield Term(Key(OUTCOME, Role.MODIFIER, dim), features, 0.5, POSSIBLE, 0, response)
+
+    def _cause(self) -> Equation:
+        feedback = [
+            Term(
+                Key(CAUSE, Role.FEEDBACK, lag=lag),
+                [self.design.own_lags[OUTCOME, lag]],
+                0.5,
+                POSSIBLE,
+            )
+            for lag in range(1, OWN_LAGS + 1)
+            if not self.structure.unseen
+        ]
+        bends = self._cause_bends(self.pilot.given_proxies, self.pilot.spread) if self.pilot else ()
+        terms = [*self._shared(CAUSE), *feedback, *bends]
+        return Equation(CAUSE, self.design.own_lags[CAUSE, 0], terms, self.design.counted)
+
+    def _outcome(self) -> Equation:
+        terms = [*self._shared(OUTCOME), *effect_terms(self.design)]
+        design = self.design
+        if self.pilot and self.pilot.given_cause:
+            terms += self._outcome_bends(self.pilot.given_cause)
+        # A slow effect of W must not stand in for one of what is adjusted for.
+        adjusted = [design.controls] + [design.filled_proxies] * (not self.structure.markers)
+        kernels = linear.spreads(2, design.longest_lag)
+        for number, values in enumerate(np.column_stack(adjusted).T if kernels else ()):
+            features = [Feature(linear.convolved(values, kernel)) for kernel in kernels]
+            terms.append(Term(Key(OUTCOME, Role.BASELINE, lag=number + 1), features, 0.5, POSSIBLE))
+        return Equation(OUTCOME, self.design.own_lags[OUTCOME, 0], terms, design.counted)

@@ -1,0 +1,167 @@
+"""The response of Y to W, with draws that hold both sampling error and misfit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from scevae_cli.data.series import Array, Series
+from scevae_cli.models import linear
+from scevae_cli.models.response import DRAWS, Transfer, mean_slopes, padded
+from scevae_cli.models.structured.misfit import Departures, Misfit
+from scevae_cli.models.structured.solution import Solution
+from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Role
+
+IMMEDIATE = Key(OUTCOME, Role.SLOPE)
+
+
+def modified(curves: Array, confounder: Array) -> Array:
+    """(time, shape): W, its curves, and W times each dimension of z."""
+    return np.column_stack([curves, curves[:, :1] * confounder])
+
+
+@dataclass(frozen=True)
+class Response:
+    """One solution's, in its design's units."""
+
+    solution: Solution
+    series: Series
+
+    @cached_property
+    def _parameters(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the direct effect, the immediate slope first, and those of Y's memory."""
+        system = self.solution.mode.system
+        direct = [system.at[key] for key, term in system.terms.items() if term.response]
+        memory = [system.at[key][0] for key in system.terms if key[:2] == (OUTCOME, Role.OWN_LAG)]
+        return np.concatenate(direct), np.array(memory, dtype=int)
+
+    @cached_property
+    def memory(self) -> Array:
+        return self.solution.mode.parameters[self._parameters[1]]
+
+    @cached_property
+    def transfer(self) -> Transfer:
+        mode = self.solution.mode
+        direct = [part for term in mode.system.terms.values() for part in term.response]
+        weights = mode.parameters[self._parameters[0]]
+        return Transfer.of(direct, weights, self.memory, len(self.series))
+
+    @cached_property
+    def modifiers(self) -> Array:
+        pilot = self.solution.pilot
+        return self.solution.confounder.mean / (pilot.spread if pilot else 1)
+
+    @cached_property
+    def _slopes(self) -> Array:
+        """(term, lag) the impulse response of each, to a rise of W by one standard deviation."""
+        shapes = self.solution.design.shapes
+        slopes = mean_slopes(lambda cause: modified(shapes(cause), self.modifiers), self.series)
+        return shapes.standard[1] * slopes[self.transfer.term_shapes, None] * self.transfer.kernels
+
+    @cached_property
+    def immediate(self) -> float:
+        return float(self.transfer.estimate @ self._slopes[:, 0]) * self.solution.design.cause_unit
+
+    @cached_property
+    def total(self) -> tuple[float, Array]:
+        """Over the lags of the direct effect, and its gradient in the parameters."""
+        totals = padded(self._slopes, self.solution.design.longest_lag + 1).sum(axis=1)
+        return float(self.transfer.estimate @ totals), self.transfer.jacobian @ totals
+
+    @property
+    def noise_ratio(self) -> float:
+        """The slope that a partial correlation of 1 between W and Y would add."""
+        return self.solution.mode.noise(OUTCOME) / self.solution.mode.noise(CAUSE)
+
+    @cached_property
+    def spurious(self) -> Array:
+        """(term,) what it would add to the coefficients: W's surprises, regressed on Y's terms."""
+        mode = self.solution.mode
+        of_cause, (at, columns, _) = mode.regressions[-2:]
+        shift = np.zeros(len(mode.parameters))
+        gram = mode.known_state_curvature[np.ix_(at, at)]
+        shift[at] = np.linalg.solve(gram, columns.T @ of_cause.innovations)
+        return shift[np.concatenate(self._parameters)] @ self.transfer.jacobian
+
+    @cached_property
+    def uncertainty(self) -> tuple[Array, float]:
+        """The parameters' covariance, and the degrees of freedom that it is known with.
+
+        It is the sandwich of the filter's scores, step by step, plus the shrinkage's own error.
+        """
+        mode = self.solution.mode
+        system, wanted = mode.system, np.concatenate(self._parameters)
+        levers, counted = mode.covariance[wanted], system.layout.order.any(axis=0)
+        steps = 1e-3 / np.sqrt(mode.covariance.diagonal()[wanted])
+        losses = system.filter(mode.parameters)[0]
+        influence = np.column_stack(
+            [
+                (system.filter(mode.parameters + step * lever)[0] - losses)[counted] / step
+                for step, lever in zip(steps, levers, strict=True)
+            ]
+        )
+        influence -= influence.mean(axis=0)
+        precision = mode.posterior.precision.copy()
+        fitted = 1 - precision * mode.covariance.diagonal()
+        count = self.solution.design.rows.sum()
+        spent = sum(fitted[at].sum() for key, at in system.at.items() if key.equation == OUTCOME)
+        freedom = max(count - spent, 3)
+        for key, shrunk in self.solution.shrunk.items():
+            precision[system.at[key]] *= (shrunk.spread / shrunk.scale) ** 2
+        sandwich = linear.long_run_covariance(influence, linear.newey_west_bandwidth(count))
+        # A sandwich that rests on a few large steps is itself uncertain (Satterthwaite).
+        squares = influence[:, 0] ** 2
+        evenness = 2 * squares.sum() ** 2 / (np.square(squares - squares.mean()).sum() + 1e-300)
+        covariance = sandwich * count / freedom + levers * precision @ levers.T
+        return covariance, float(np.clip(evenness, 3, freedom))
+
+    @property
+    def total_error(self) -> float:
+        return float(np.sqrt(self.total[1] @ self.uncertainty[0] @ self.total[1]))
+
+
+class Draws(NamedTuple):
+    """As `LagResponse` takes them, in Y's own units."""
+
+    term_shapes: np.ndarray
+    kernels: Array
+    coefficients: Array
+    without_misfit: Array
+
+
+def departures(
+    misfit: Misfit, latent: Response, regression: Response, rng: np.random.Generator
+) -> Departures:
+    weight, design, mode = misfit.regression_weight, latent.solution.design, latent.solution.mode
+    effect = (1 - weight) * latent.immediate + weight * regression.immediate
+    unit = (1 - weight) * latent.noise_ratio + weight * regression.noise_ratio
+    confounding = sum(
+        mode.value(Key(CAUSE, Role.LOADING, dim)) * mode.value(Key(OUTCOME, Role.LOADING, dim))
+        for dim in latent.solution.structure.dims
+    )
+    return misfit.departures(effect / design.ratio, unit / design.ratio, confounding, DRAWS, rng)
+
+
+def blend(
+    responses: Sequence[Response], weights: Array, link: Array, rng: np.random.Generator
+) -> Draws:
+    """Each draw takes the responses with its own `weights` (response, draw), less its `link`."""
+    full, sampled = [], []
+    for response, weight in zip(responses, weights[..., None], strict=True):
+        transfer = response.transfer
+        noise = linear.student_draws(*response.uncertainty, DRAWS, rng) @ transfer.jacobian
+        noise = np.vstack([np.zeros(noise.shape[1]), noise])
+        means = transfer.estimate - np.outer(link, response.spurious)
+        # The responses' errors go together, so their variances are averaged, and not their draws.
+        full.append(weight * means + np.sqrt(weight) * noise)
+        sampled.append(full[-1][0] + np.sqrt(weight[0]) * noise)
+    lags = max(response.transfer.kernels.shape[1] for response in responses)
+    unit = responses[0].solution.design.outcome_unit
+    return Draws(
+        np.concatenate([response.transfer.term_shapes for response in responses]),
+        np.vstack([padded(response.transfer.kernels, lags) for response in responses]),
+        unit * np.hstack(full),
+        unit * np.hstack(sampled),
+    )

@@ -1,0 +1,163 @@
+"""What is stored of a structured fit, and the fit that the stored arrays describe."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from scevae_cli.data.series import Array, Series, interpolate
+from scevae_cli.models.base import Findings, Fit, Placebo, Problem, Progress, Weights
+from scevae_cli.models.response import LagResponse, remember
+from scevae_cli.models.shapes import Shapes
+from scevae_cli.models.structured import verdict
+from scevae_cli.models.structured.analysis import Analysis, analyse
+from scevae_cli.models.structured.design import Design, design_of
+from scevae_cli.models.structured.posterior import modified
+from scevae_cli.models.structured.settings import Settings
+from scevae_cli.models.structured.solution import Solution
+from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Node, Role
+from scevae_cli.models.structured.verdict import Ruling
+from scevae_cli.seeds import stream
+
+# A proxy is named as acting if its placebo is the largest, and passes both of these.
+ACTING_ERRORS, ACTING_CORRELATION = 4.0, 0.1
+_TARGETS = (CAUSE, OUTCOME)
+
+
+def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weights:
+    series = problem.series
+    design = design_of(series, settings)
+    found = analyse(series, design, settings.latent_dim, stream(problem.seed, "fit"), progress)
+    solution = found.main.solution
+    design = replace(design, channels=solution.design.channels)
+    whole = solution.carried_to(solution.linearised(design)) if series.hold_out else solution
+    system = whole.mode.system
+    error = system.errors(
+        whole.mode.parameters, whole.mode.smoothed.mean, len(system.equations) - 1
+    )
+    noise = system.spread_out(error[0], len(series)) * design.counted * design.outcome_unit
+    draws = found.draws._asdict()
+    if found.ruling is Ruling.NO_MODE:
+        draws["coefficients"] = np.full_like(found.draws.coefficients, np.nan)
+    return {
+        **asdict(design.shapes),
+        **draws,
+        **design.discarded._asdict(),
+        **_proxy_findings(found, series),
+        "confounder": replace(found.main, solution=whole).modifiers,
+        "fitted": interpolate(series.effect) - remember(noise, found.main.memory),
+        "forecast": series.effect - _forecast_errors(whole, design),
+        "ruling": np.array([list(Ruling).index(found.ruling)]),
+        "figures": np.array(
+            [
+                solution.log_evidence,
+                found.feedback,
+                found.misfit.scale if found.misfit else np.nan,
+                found.regression_weight,
+            ]
+        ),
+    }
+
+
+def restore_fit(series: Series, weights: Weights, settings: Settings) -> Fit:
+    ruling = list(Ruling)[weights["ruling"].item()]
+    curves = Shapes(weights["standard"], weights["landmarks"], weights["mixing"])
+    log_evidence, feedback, scale, regression_weight = weights["figures"].tolist()
+    names = [variable.name for variable in series.proxy_variables]
+    findings = Findings(
+        ruling.verdict,
+        ruling.reason,
+        weights["confounder"],
+        weights["forecast"],
+        weights["proxy_lags"].tolist(),
+        weights["proxy_strengths"].tolist(),
+        details={
+            "log_evidence": log_evidence,
+            "feedback": feedback,
+            "feedback_may_be_confounding": float(ruling is Ruling.UNSEEN),
+            "misfit_scale": scale,
+            "regression_weight": regression_weight,
+        },
+        bounded=ruling.bounded,
+        converged=ruling is not Ruling.NO_MODE,
+        placebos=[
+            Placebo(names[int(proxy)], "outcome" if target else "cause", estimate, error, acts > 0)
+            for proxy, target, estimate, error, acts in weights["placebos"].tolist()
+        ],
+        notes=_notes(names, weights),
+        longest_lag=settings.effect_lag,
+    )
+    return LagResponse(
+        series,
+        findings,
+        fitted=weights["fitted"],
+        shapes=lambda cause: modified(curves(cause), weights["confounder"]),
+        term_shapes=weights["term_shapes"],
+        kernels=weights["kernels"],
+        coefficients=weights["coefficients"],
+        without_misfit=weights["without_misfit"] if np.isfinite(scale) else None,
+    )
+
+
+def _forecast_errors(solution: Solution, design: Design) -> Array:
+    """By the filter, which must not have a late proxy's readings before they were made."""
+    late = [channel.timing.lag > 0 for channel in design.channels]
+    equations = [
+        e for e in solution.equations if e.node.kind is not Kind.PROXY or not late[e.node.number]
+    ]
+    mode = solution.within(equations)
+    errors = mode.system.filter(mode.parameters)[1]
+    return mode.system.spread_out(errors, len(design.counted), np.nan) * design.outcome_unit
+
+
+def _proxy_findings(found: Analysis, series: Series) -> Weights:
+    solution = found.main.solution
+    mode, shares = solution.mode, verdict.strengths(solution)
+    lags, strengths = np.zeros(len(series.proxy_variables), int), np.zeros(series.proxies.shape[1])
+    for number, (proxy, _, timing, _) in reversed(list(enumerate(solution.design.channels))):
+        strengths[proxy] = shares.get(proxy, 0.0)
+        # The step at which it shows z most clearly.
+        keys = [Key(Node(Kind.PROXY, number), Role.LOADING, dim) for dim in solution.structure.dims]
+        now, before = (sum(mode.value(k._replace(lag=lag)) ** 2 for k in keys) for lag in (0, 1))
+        lags[proxy] = (timing.lag + (before > now)) * (strengths[proxy] > verdict.FAINT)
+    return {"proxy_lags": lags, "proxy_strengths": strengths, "placebos": _placebos(found)}
+
+
+def _placebos(found: Analysis) -> Array:
+    """Rows of proxy, target, estimate, standard error, and whether it seems to act. A link is given
+    as the standardised effect that it would feign, if it lay between W and Y."""
+    if not found.placebos:
+        return np.empty((0, 5))
+    solution, mode = found.main.solution, found.main.solution.mode
+    links = dict(zip(found.placebos.keys, zip(*found.placebos.each(), strict=True), strict=True))
+    for node, source in solution.structure.direct:
+        (at,) = mode.system.at[key := Key(node, Role.DIRECT, source)]
+        unit = mode.noise(source) / mode.noise(node)
+        links[key] = unit * mode.parameters[at], unit * np.sqrt(mode.covariance[at, at])
+    rows = np.array(
+        [
+            [solution.design.channels[key.source.number].proxy, key.equation == OUTCOME, *link]
+            for key, link in links.items()
+            if key.equation in _TARGETS and key.source and not key.lag
+        ]
+    )
+    rows = rows[np.argsort(-np.abs(rows[:, 2] / rows[:, 3]), kind="stable")]
+    rows = rows[np.sort(np.unique(rows[:, :2], axis=0, return_index=True)[1])]  # one for all levels
+    proxy, _, estimate, error = rows.T
+    acts = np.abs(estimate) > np.maximum(ACTING_ERRORS * error, ACTING_CORRELATION)
+    rows[:, 2:] *= found.noise_ratio / solution.design.ratio
+    rows = np.column_stack([rows, acts & (proxy == proxy[0])])
+    return rows[np.lexsort((rows[:, 1], proxy))]
+
+
+def _notes(names: list[str], weights: Weights) -> list[str]:
+    notes = []
+    for proxy, name in enumerate(names):
+        if weights["copied"][proxy]:
+            notes.append(f"Warning: left out the proxy {name}, which the other proxies determine.")
+        if count := weights["frozen"][proxy]:
+            notes.append(
+                f"Warning: {name} is stuck at one value for {count:,} steps, taken as gaps."
+            )
+        if count := weights["spikes"][proxy]:
+            notes.append(f"Lone spikes in {name}, taken as gaps: {count:,}.")
+    return notes
