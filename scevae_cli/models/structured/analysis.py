@@ -20,7 +20,7 @@ from scevae_cli.models.structured.verdict import Ruling
 # timing tells a proxy's noise from z, and real noise often has the memory of z.
 UNTESTED = {0: 0.2, 1: 0.04}
 SEARCHED = 0.1  # the same, for a structure that was chosen because its placebos are silent
-CLOSE = 2.0  # in log evidence, between feedback and an unseen confounder
+CLOSE = 6.0  # in log evidence: about what an unseen confounder's two further parameters cost
 DISAGREEMENT = 3.0  # standard errors
 RIVAL_EVERY = 4  # draws
 
@@ -46,10 +46,9 @@ def analyse(
     def on_all_steps(solution: Solution) -> Solution:
         if excerpt is learning:
             return solution
-        whole = solution.carried_to(
-            solution.linearised(replace(learning, channels=solution.design.channels))
-        )
-        return replace(whole, mode=polish(descend(whole.mode)))
+        whole = replace(learning, channels=solution.design.channels)
+        carried = solution.carried_to(solution.linearised(whole))
+        return replace(carried, mode=polish(descend(carried.mode)))
 
     def alone(response: Response, ruling: Ruling) -> Analysis:
         draws = posterior.blend([response], np.ones((1, DRAWS + 1)), np.zeros(DRAWS + 1), rng)
@@ -60,14 +59,13 @@ def analyse(
         ruling = Ruling.CONTROLS_ONLY if series.control_variables else Ruling.NO_PROXIES
         if series.proxy_variables and not series.control_variables:
             ruling = Ruling.USELESS_PROXIES
-        return alone(
-            Response(on_all_steps(selection.regression_model(excerpt, {})), series), ruling
-        )
+        adjusted = on_all_steps(selection.regression_model(excerpt, {}))
+        return alone(Response(adjusted, series), ruling)
 
     chosen = selection.latent_model(excerpt, most_dims)
     progress(0.4)
     adjusted = selection.regression_model(chosen.solution.design, chosen.solution.doubts)
-    if excerpt is not learning:
+    if excerpt is not learning:  # its placebos are then taken afresh
         chosen = replace(chosen, solution=on_all_steps(chosen.solution))
     latent, regression = Response(chosen.solution, series), Response(on_all_steps(adjusted), series)
     progress(0.7)

@@ -11,7 +11,7 @@ from scipy.ndimage import maximum_filter1d
 from scevae_cli.data.series import Array, Mask, Series, delay, interpolate
 from scevae_cli.models import linear
 from scevae_cli.models.shapes import Shapes
-from scevae_cli.models.structured import alignment, limits, readings
+from scevae_cli.models.structured import alignment, limits
 from scevae_cli.models.structured.settings import Settings
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Feature, Node
 
@@ -44,14 +44,6 @@ class Aligned(NamedTuple):
     unit: float
 
 
-class Discarded(NamedTuple):
-    """(proxy,) counts of values that are no readings."""
-
-    frozen: np.ndarray
-    spikes: np.ndarray
-    copied: np.ndarray
-
-
 @dataclass(frozen=True)
 class Design:
     """Each series is an anomaly in units of its one-step surprises, the priors' scale."""
@@ -61,14 +53,16 @@ class Design:
     standard_cause: Array  # (time,) W in standard deviations from its mean
     outcome: Array  # (time,)
     missing: Mask  # (time, 2) of W and Y
+    cause_is_limited: bool
     cause_unit: float  # in standard deviations of W
     outcome_unit: float  # in Y's own units
     baseline: Array  # (time, term) constant, calendar and controls
+    calendar_terms: int  # the first so many, with the constant
     cosines: Array  # (order, time) the slowest over the record, for what drifts
     controls: Array  # (time, control)
     channels: tuple[Channel, ...]  # the most relevant first
-    discarded: Discarded
     counted: Mask  # (time,) where the equations of W and Y count
+    unwatched: int  # steps that do not, for want of proxies
     learning_end: int
     readings_end: int  # later readings are unknown
     usable_steps: int  # of the whole series, so that its excerpts have the same terms
@@ -185,14 +179,12 @@ def design_of(series: Series, settings: Settings) -> Design:
             alignment.innovations(outcome, np.c_[past, doses[:, 0]], rows),
         ]
     )
-    proxies, discarded = _readings(series)
-    channels = _channels(
-        replace(series, proxies=proxies), baseline, calendar, rows, surprises, settings.proxy_lag
-    )
+    channels = _channels(series, baseline, calendar, rows, surprises, settings.proxy_lag)
     if channels:
         read = [np.isfinite(c.recorded) for c in channels]
         read += [delay(seen, -c.timing.lag, False) for seen, c in zip(read, channels, strict=True)]
-        counted &= maximum_filter1d(np.any(read, axis=0), 2 * UNWATCHED + 1)
+        counted = counted & maximum_filter1d(np.any(read, axis=0), 2 * UNWATCHED + 1)
+    unwatched = int((rows & ~counted).sum())
     counted[: 2 if rows.sum() > 200 else 1] = False  # these steps have no past
     # Beyond the learning period a drift holds its last value.
     share = np.interp(np.arange(len(series)), np.flatnonzero(rows)[[0, -1]], [0, 1])
@@ -202,14 +194,16 @@ def design_of(series: Series, settings: Settings) -> Design:
         standard_cause=shapes(series.filled_cause)[:, 0],
         outcome=outcome,
         missing=np.isnan(np.column_stack([series.cause, series.effect])),
+        cause_is_limited=limits.side_of_limit(series.cause[rows]) != 0,
         cause_unit=cause_unit,
         outcome_unit=outcome_unit,
         baseline=baseline,
+        calendar_terms=calendar.shape[1],
         cosines=np.cos(np.pi * np.arange(1, LEVEL_TERMS + 1)[:, None] * share),
         controls=controls,
         channels=channels,
-        discarded=discarded,
         counted=counted,
+        unwatched=unwatched,
         learning_end=end,
         readings_end=len(series),
         usable_steps=int(rows.sum()),
@@ -233,23 +227,6 @@ def _control_terms(controls: Array, rows: Mask) -> Array:
     fitting = np.cumsum([columns.shape[1] * len(lags) for columns, lags in extras]) <= room
     kept = [linear.lagged(columns, lags, fill=0) for columns, lags in extras[: fitting.sum()]]
     return np.column_stack([controls, *kept])
-
-
-def _readings(series: Series) -> tuple[Array, Discarded]:
-    proxies, kinds = series.proxies.copy(), [v.kind for v in series.proxy_variables]
-    numeric = np.flatnonzero([kind == "continuous" for kind in kinds])
-    frozen, spikes = np.zeros((2, *proxies.shape), bool)
-    for proxy in numeric:
-        frozen[:, proxy] = readings.frozen(proxies[:, proxy])
-    proxies[frozen] = np.nan
-    table = np.column_stack([series.cause, series.effect, proxies[:, numeric]])
-    spikes[: series.learning_end, numeric] = readings.spikes(table[: series.learning_end])[:, 2:]
-    proxies[spikes] = np.nan
-    # The most complete first, so that it is the one of a pair that stays.
-    order = np.argsort(np.isnan(proxies).sum(axis=0), kind="stable")
-    copied = readings.copies(proxies[: series.learning_end, order])[np.argsort(order)]
-    proxies[:, copied] = np.nan
-    return proxies, Discarded(frozen.sum(axis=0), spikes.sum(axis=0), copied.astype(int))
 
 
 def _channels(

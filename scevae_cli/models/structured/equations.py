@@ -28,6 +28,7 @@ MOST_PAIRED = 8  # channels that are placebos for each other
 GAIN_TERMS, STEPS_PER_LEVEL_TERM = 4, 30
 # Prior odds that an optional term is needed.
 LIKELY, POSSIBLE, RARE = 1.0, 0.15, 0.02
+FLAT = 100.0  # a prior standard deviation
 BEND_SIZES, WAVE = np.array([0.5, 1.0]), 1.2
 
 
@@ -123,7 +124,8 @@ class Equations:
     def _loadings(self, node: Node, dims: list[Node], lags: int) -> Iterator[Term]:
         for dim in dims:
             yield Term(Key(node, Role.LOADING, dim), [self._z(dim)], 1.0)
-            for lag in range(1, lags + 1):
+            # With lags, an unseen dimension could be Y's own noise: feedback by another name.
+            for lag in range(1, lags + 1) if dim in self.structure.shown else ():
                 yield Term(Key(node, Role.LOADING, dim, lag), [self._z(dim, lag)], 1.0, POSSIBLE)
 
     def _level(self, node: Node, count: int) -> Term:
@@ -173,9 +175,11 @@ class Equations:
         reach = max((channel.timing.reach for channel in design.channels), default=0)
         terms = [
             *self._error(node),
-            Term(Key(node, Role.BASELINE), self._baseline, 100.0),
+            Term(Key(node, Role.CALENDAR), self._baseline[: design.calendar_terms], FLAT),
             *self._loadings(node, dims, reach + 1),
         ]
+        if controls := self._baseline[design.calendar_terms :]:
+            terms.append(Term(Key(node, Role.CONTROLS), controls, FLAT))
         # In the regression, Y's own past would carry the confounding that is left into every lag.
         own_past = dims or node == CAUSE or not design.channels
         for lag, odds in ((1, LIKELY), (2, POSSIBLE)) if own_past else ():
@@ -218,8 +222,10 @@ class Equations:
             for lag in range(1, OWN_LAGS + 1)
             if not self.structure.unseen
         ]
-        bends = self._cause_bends(self.pilot.given_proxies, self.pilot.spread) if self.pilot else ()
-        terms = [*self._shared(CAUSE), *feedback, *bends]
+        terms = [*self._shared(CAUSE), *feedback]
+        # Where W is 0/1 or floored, a curve of z would only mimic that shape.
+        if self.pilot and not self.design.cause_is_limited:
+            terms += self._cause_bends(self.pilot.given_proxies, self.pilot.spread)
         return Equation(CAUSE, self.design.own_lags[CAUSE, 0], terms, self.design.counted)
 
     def _outcome(self) -> Equation:
@@ -232,5 +238,5 @@ class Equations:
         kernels = linear.spreads(2, design.longest_lag)
         for number, values in enumerate(np.column_stack(adjusted).T if kernels else ()):
             features = [Feature(linear.convolved(values, kernel)) for kernel in kernels]
-            terms.append(Term(Key(OUTCOME, Role.BASELINE, lag=number + 1), features, 0.5, POSSIBLE))
+            terms.append(Term(Key(OUTCOME, Role.SLOW, lag=number), features, 0.5, POSSIBLE))
         return Equation(OUTCOME, self.design.own_lags[OUTCOME, 0], terms, design.counted)

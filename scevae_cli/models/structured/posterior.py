@@ -93,20 +93,25 @@ class Response:
         """
         mode = self.solution.mode
         system, wanted = mode.system, np.concatenate(self._parameters)
-        levers, counted = mode.covariance[wanted], system.layout.order.any(axis=0)
-        steps = 1e-3 / np.sqrt(mode.covariance.diagonal()[wanted])
+        levers, steps = mode.covariance[wanted], 1e-3 / np.sqrt(mode.covariance.diagonal()[wanted])
         losses = system.filter(mode.parameters)[0]
-        influence = np.column_stack(
-            [
-                (system.filter(mode.parameters + step * lever)[0] - losses)[counted] / step
-                for step, lever in zip(steps, levers, strict=True)
-            ]
+        moved = (mode.parameters + step * lever for step, lever in zip(steps, levers, strict=True))
+        influence = np.column_stack([system.filter(point)[0] - losses for point in moved]) / steps
+        # A step's own residual understates its noise by its leverage.
+        at, columns, _ = mode.regressions[-1]
+        leverage = (
+            columns * np.linalg.solve(mode.known_state_curvature[np.ix_(at, at)], columns.T).T
         )
+        influence[system.layout.order[-1] > 0] /= 1 - leverage.sum(axis=1, keepdims=True).clip(
+            max=0.95
+        )
+        influence = influence[system.layout.order.any(axis=0)]
         influence -= influence.mean(axis=0)
         precision = mode.posterior.precision.copy()
-        fitted = 1 - precision * mode.covariance.diagonal()
         count = self.solution.design.rows.sum()
-        spent = sum(fitted[at].sum() for key, at in system.at.items() if key.equation == OUTCOME)
+        spent = sum(
+            mode.freedom[at].sum() for key, at in system.at.items() if key.equation == OUTCOME
+        )
         freedom = max(count - spent, 3)
         for key, shrunk in self.solution.shrunk.items():
             precision[system.at[key]] *= (shrunk.spread / shrunk.scale) ** 2
@@ -114,7 +119,7 @@ class Response:
         # A sandwich that rests on a few large steps is itself uncertain (Satterthwaite).
         squares = influence[:, 0] ** 2
         evenness = 2 * squares.sum() ** 2 / (np.square(squares - squares.mean()).sum() + 1e-300)
-        covariance = sandwich * count / freedom + levers * precision @ levers.T
+        covariance = sandwich + levers * precision @ levers.T
         return covariance, float(np.clip(evenness, 3, freedom))
 
     @property

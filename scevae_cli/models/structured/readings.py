@@ -1,13 +1,64 @@
-"""Which of the proxies' values are readings: not a stuck logger's, a lone spike or a copy."""
+"""Which values are readings: not a glitch, a stuck logger's, a proxy's lone spike or a copy."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import label
 
-from scevae_cli.data.series import Array, Mask, delay
+from scevae_cli.data.series import Array, Mask, Series, delay
 from scevae_cli.models import linear
 
+GLITCH_RATIO = 10  # times the 99th percentile of the distances from the median: 26 sd if Gaussian
+LONGEST_GLITCH, FEWEST_DISTANCES = 3, 50
 SHORTEST_FREEZE, FREEZE_RATIO = 6, 4  # steps, and times the proxy's own long runs of one value
 SPIKE_RATIO = 4  # times the 95th percentile of the residuals: 8 standard deviations if Gaussian
 COPY_NOISE = 0.004  # the share of a copy's variance that rounding may leave unexplained
+
+
+class Discarded(NamedTuple):
+    """(variable,) counts of values that are no readings: of W, of Y, and of each proxy."""
+
+    glitches: np.ndarray
+    first_glitch: np.ndarray  # its step
+    frozen: np.ndarray
+    spikes: np.ndarray
+    copied: np.ndarray
+
+
+def cleaned(series: Series) -> tuple[Series, Discarded]:
+    """With gaps in their place. The test period plays no part in judging the rest."""
+    table, end = np.column_stack([series.cause, series.effect, series.proxies]), series.learning_end
+    numeric = 2 + np.flatnonzero([v.kind == "continuous" for v in series.proxy_variables])
+    glitched, stuck, spiked = np.zeros((3, *table.shape), bool)
+    for column in (0, 1, *numeric):
+        glitched[:end, column] = glitches(table[:end, column])
+    for column in numeric:
+        stuck[:, column] = frozen(table[:, column])
+    table[glitched | stuck] = np.nan
+    spiked[:end, numeric] = spikes(table[:end, [0, 1, *numeric]])[:, 2:]
+    table[spiked] = np.nan
+    # The most complete first, so that it is the one of a pair that stays.
+    order = 2 + np.argsort(np.isnan(table[:, 2:]).sum(axis=0), kind="stable")
+    copied = np.zeros(table.shape[1], bool)
+    copied[order] = copies(table[:end, order])
+    table[:, copied] = np.nan
+    counts = glitched.sum(0), glitched.argmax(0), stuck.sum(0), spiked.sum(0), copied.astype(int)
+    series = replace(series, cause=table[:, 0], effect=table[:, 1], proxies=table[:, 2:])
+    return series, Discarded(*counts)
+
+
+def glitches(values: Array) -> Mask:
+    """Values beyond any flood or heat wave of this series, which come from nowhere and are gone
+    within a few steps. One of them would outweigh the whole record."""
+    distance = np.abs(values - np.nanmedian(values)) if np.isfinite(values).any() else values
+    if (distance > 0).sum() < FEWEST_DISTANCES:
+        return np.zeros(len(values), bool)
+    usual = np.quantile(distance[distance > 0], 0.99, method="lower")
+    spells, _ = label(distance > 2 * usual)
+    brief = np.bincount(spells) <= LONGEST_GLITCH
+    wild = np.bincount(spells, distance > GLITCH_RATIO * usual) > 0
+    return (brief & wild)[spells]
 
 
 def frozen(values: Array) -> Mask:

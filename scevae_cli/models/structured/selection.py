@@ -94,7 +94,7 @@ def without_feedback(solution: Solution) -> Solution:
     }
     scales = {**first_scales(equations), **mode.posterior.scales}
     rough = descend(mode_of(equations, scales, mode.values | start), tolerance=ROUGH)
-    return refined(replace(solution, structure=structure, equations=equations, mode=rough), 2)
+    return refined(replace(solution, structure=structure, equations=equations, mode=rough))
 
 
 def _completed(rough: Solution) -> Solution:

@@ -27,7 +27,6 @@ class Shrinkage(NamedTuple):
     spread: float  # the scale that its posterior second moment implies, if that is larger
     weight: float  # of the data in its estimate
     chance: float  # that it is needed
-    log_evidence: float  # of the mixture, less that of the one scale
 
 
 def shrink(term: Term, information: Array, score: Array, excess: float, noise: float) -> Shrinkage:
@@ -60,12 +59,10 @@ def _at_scales(scales: Array, values: Array, score: Array) -> Array:
 @compiled()
 def _shrink(
     values: Array, score: Array, excess: float, odds: float, floor: float
-) -> tuple[float, float, float, float, float]:
+) -> tuple[float, float, float, float]:
     mixed = _at_scales(np.hypot(SCALES, floor), values / excess, score / excess)
-    best = mixed[0].max()
-    chances = np.exp(mixed[0] - best) * SHARES
+    chances = np.exp(mixed[0] - mixed[0].max()) * SHARES
     chances[1:] *= odds
-    evidence = best + np.log(chances.sum() / (1 + odds))
     chances /= chances.sum()
     # A term that is probably not needed is shrunk further, as a posterior median would be.
     leaning = chances.copy()
@@ -77,7 +74,7 @@ def _shrink(
         single = _at_scales(np.array([scale]), values, score)
         low, high = (scale, high) if single[1, 0] < target else (low, scale)
     spread = max(scale, np.sqrt((chances * mixed[2]).sum()))
-    return scale, spread, (chances * mixed[1]).sum(), 1 - chances[0], evidence - single[0, 0]
+    return scale, spread, (chances * mixed[1]).sum(), 1 - chances[0]
 
 
 def reweighed(mode: Mode, doubts: Doubts) -> dict[Key, Shrinkage]:

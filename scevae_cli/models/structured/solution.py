@@ -31,6 +31,7 @@ ROUNDS = 3  # of taking terms in, weighing them and fitting again
 NEAR = 1.0  # to a mode, in log posterior: enough for its curvature to weigh the terms by
 SETTLED = 2.0  # a round that gains less log posterior, and adds no likely term, is the last
 NARROW = 0.05  # the scale of a term that a first fit all but leaves out
+GROWTH = 4.0  # of a scale in one round: further off, the curvature is no guide
 WORTH_A_SWAP = 2.0  # in log posterior
 ROUGH = 0.02  # the optimiser's tolerance, where a fit is only a step on the way
 
@@ -50,11 +51,10 @@ class Solution:
 
     @cached_property
     def log_evidence(self) -> float:
-        """Laplace's approximation, with each optional term averaged over its scales."""
+        """Laplace's approximation, at the optional terms' scales."""
         mode, precision = self.mode, self.mode.posterior.precision
         volume = np.linalg.slogdet(mode.covariance)[1] + np.log(precision[precision > 0]).sum()
-        mixtures = sum(shrunk.log_evidence for shrunk in self.shrunk.values())
-        return float(volume / 2 + mixtures - mode.smoothed.loss)
+        return float(volume / 2 - mode.smoothed.loss)
 
     @cached_property
     def confounder(self) -> Moments:
@@ -185,9 +185,9 @@ def with_best_memory(solution: Solution) -> Solution:
     return replace(solution, mode=mode)
 
 
-def refined(solution: Solution, rounds: int = ROUNDS) -> Solution:
+def refined(solution: Solution) -> Solution:
     """Take in the optional terms that the data want, drop the others, and find the mode."""
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         if any(key[:2] == (CAUSE, Role.BEND) for key in solution.mode.values):
             solution = solution.carried_to(solution.design)
         mode, equations, present = solution.mode, solution.equations, solution.mode.posterior.scales
@@ -197,7 +197,7 @@ def refined(solution: Solution, rounds: int = ROUNDS) -> Solution:
         mode = polish(mode, NEAR)
         weighed = shrinkage.reweighed(mode, solution.doubts)
         scales = {
-            key: shrunk.scale
+            key: min(shrunk.scale, GROWTH * (mode.posterior.scales[key] + NARROW))
             for key, shrunk in weighed.items()
             if shrunk.weight > shrinkage.NEGLIGIBLE
             or key.role in (Role.AUTOREGRESSION, Role.OWN_LAG, Role.SPREAD)

@@ -8,7 +8,7 @@ from scevae_cli.data.series import Array, Series, interpolate
 from scevae_cli.models.base import Findings, Fit, Placebo, Problem, Progress, Weights
 from scevae_cli.models.response import LagResponse, remember
 from scevae_cli.models.shapes import Shapes
-from scevae_cli.models.structured import verdict
+from scevae_cli.models.structured import readings, verdict
 from scevae_cli.models.structured.analysis import Analysis, analyse
 from scevae_cli.models.structured.design import Design, design_of
 from scevae_cli.models.structured.posterior import modified
@@ -24,7 +24,7 @@ _TARGETS = (CAUSE, OUTCOME)
 
 
 def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weights:
-    series = problem.series
+    series, discarded = readings.cleaned(problem.series)
     design = design_of(series, settings)
     found = analyse(series, design, settings.latent_dim, stream(problem.seed, "fit"), progress)
     solution = found.main.solution
@@ -41,7 +41,8 @@ def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weig
     return {
         **asdict(design.shapes),
         **draws,
-        **design.discarded._asdict(),
+        **discarded._asdict(),
+        "unwatched": np.array([design.unwatched]),
         **_proxy_findings(found, series),
         "confounder": replace(found.main, solution=whole).modifiers,
         "fitted": interpolate(series.effect) - remember(noise, found.main.memory),
@@ -83,7 +84,7 @@ def restore_fit(series: Series, weights: Weights, settings: Settings) -> Fit:
             Placebo(names[int(proxy)], "outcome" if target else "cause", estimate, error, acts > 0)
             for proxy, target, estimate, error, acts in weights["placebos"].tolist()
         ],
-        notes=_notes(names, weights),
+        notes=_notes(series, weights),
         longest_lag=settings.effect_lag,
     )
     return LagResponse(
@@ -149,15 +150,22 @@ def _placebos(found: Analysis) -> Array:
     return rows[np.lexsort((rows[:, 1], proxy))]
 
 
-def _notes(names: list[str], weights: Weights) -> list[str]:
+def _notes(series: Series, weights: Weights) -> list[str]:
     notes = []
-    for proxy, name in enumerate(names):
-        if weights["copied"][proxy]:
+    variables = (series.cause_variable, series.effect_variable, *series.proxy_variables)
+    for column, name in enumerate(variable.name for variable in variables):
+        if weights["copied"][column]:
             notes.append(f"Warning: left out the proxy {name}, which the other proxies determine.")
-        if count := weights["frozen"][proxy]:
+        if count := weights["glitches"][column]:
+            first = series.time[weights["first_glitch"][column]]
             notes.append(
-                f"Warning: {name} is stuck at one value for {count:,} steps, taken as gaps."
+                f"Warning: {name} leaps far beyond all its other values at {first}. The structured "
+                f"model takes such glitches for gaps ({count:,} in all); the regressions do not."
             )
-        if count := weights["spikes"][proxy]:
-            notes.append(f"Lone spikes in {name}, taken as gaps: {count:,}.")
+        if count := weights["frozen"][column]:
+            notes.append(f"Steps at which {name} is stuck at one value, taken for gaps: {count:,}.")
+        if count := weights["spikes"][column]:
+            notes.append(f"Lone spikes in {name}, taken for gaps: {count:,}.")
+    if count := weights["unwatched"].item():
+        notes.append(f"Warning: left out {count:,} steps that are far from any proxy's reading.")
     return notes

@@ -28,7 +28,9 @@ CAUSE, OUTCOME = Node(Kind.CAUSE), Node(Kind.OUTCOME)
 
 
 class Role(IntEnum):
-    BASELINE = auto()  # constant, calendar and controls
+    CALENDAR = auto()  # with the constant
+    CONTROLS = auto()  # with their first lags and their curves
+    SLOW = auto()  # a control, or a proxy taken for one, spread over many lags
     LEVEL = auto()  # a slowly wandering mean
     OWN_LAG = auto()
     FEEDBACK = auto()  # of Y on later W

@@ -112,9 +112,16 @@ class Mode:
 
     @cached_property
     def curvature(self) -> Array:
-        """The Hessian. The state is integrated out, so it includes the uncertainty about z."""
-        rows = self.curvature_along(np.arange(len(self.parameters)))
-        return (rows + rows.T) / 2
+        """The Hessian. The state is integrated out, so it includes the uncertainty about z.
+
+        Among the calendar's terms, which are many and all but independent of the rest, it is the
+        known state's.
+        """
+        places = [at for key, at in self.system.at.items() if key.role is not Role.CALENDAR]
+        chosen, curvature = np.concatenate(places), self.known_state_curvature.copy()
+        rows = self.curvature_along(chosen)
+        curvature[chosen], curvature[:, chosen] = rows, rows.T
+        return (curvature + curvature.T) / 2
 
     @cached_property
     def spectrum(self) -> "Spectrum":
@@ -123,6 +130,11 @@ class Mode:
     @cached_property
     def covariance(self) -> Array:
         return self.spectrum.root @ self.spectrum.root.T
+
+    @property
+    def freedom(self) -> Array:
+        """(parameter,) the data's weight in each, beside the prior's."""
+        return 1 - self.posterior.precision * self.covariance.diagonal()
 
     def is_within(self, tolerance: float) -> bool:
         """Of a mode: the curvature is positive, and Newton's step would gain less than this."""
