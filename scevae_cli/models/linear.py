@@ -1,6 +1,7 @@
 """Least squares and autocorrelation-robust variances, shared by the models and the checks."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import fftconvolve, oaconvolve
 
 from scevae_cli.data.series import Array, Mask, delay, interpolate
@@ -12,6 +13,12 @@ def lagged(values: Array, lags: range | list[int], fill: float = np.nan) -> Arra
     """The columns of `values` at each lag, side by side."""
     columns = [delay(values, lag, fill) for lag in lags]
     return np.column_stack([np.empty((len(values), 0)), *columns])
+
+
+def lag_views(values: Array, longest: int) -> Array:
+    """(column, lag, time) from (time, column), in the memory of one lag; zero before the start."""
+    padded = np.pad(values.T, ((0, 0), (longest, 0)))
+    return sliding_window_view(padded, len(values), axis=1)[:, ::-1]
 
 
 def longest_lag(wanted: int, steps: int) -> int:

@@ -47,3 +47,26 @@ def test_the_unseen_confounder_is_as_strong_as_one_that_makes_the_whole_effect(s
     fitted = fit(series, "regression", cause_lags=0, longest_lag=0, effect_lags=0)
     message = checks.unseen_confounder(checks.Trial(fitted, fit_all, 30, 0))[1]
     assert float(message.split("about ")[1].split("%")[0]) == pytest.approx(100 * share, abs=2)
+
+
+def test_the_future_cause_can_fail_on_its_refit():
+    def outcome(system):
+        trial = checks.Trial(
+            fit(load(system.draw(0).table).series, "regression"),
+            lambda many: fit_all(many, "regression"),
+            30,
+            0,
+        )
+        return checks.future_cause(trial)[0]
+
+    assert outcome(System(view=lambda z: z, proxy_noise=0)) == "passed"
+    assert outcome(System(proxy_noise=3, link=lambda w, z: 0 * w)) == "failed"
+
+
+def test_the_regressions_beside_a_fit_reach_as_far_back_as_it_does():
+    table = System(view=lambda z: z, proxy_noise=0, memory=0).draw(0, 3000).table
+    loaded = load(table.assign(y=table.y + table.w.shift(25).rolling(30).mean().fillna(0)))
+    fitted = fit(loaded.series, effect_lag=60)
+    metrics = evaluate(loaded, fitted, Intervention(fitted.series.filled_cause, ""), "", 80).metrics
+    for key in ("effect", "adjusted"):
+        assert metrics[key]["total"]["estimate"] == pytest.approx(1.6, abs=0.25)

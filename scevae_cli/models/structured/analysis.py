@@ -46,8 +46,7 @@ def analyse(
     def on_all_steps(solution: Solution) -> Solution:
         if excerpt is learning:
             return solution
-        whole = replace(learning, channels=solution.design.channels)
-        carried = solution.carried_to(solution.linearised(whole))
+        carried = solution.carried_to(solution.linearised(learning.aligned_as(solution.design)))
         return replace(carried, mode=polish(descend(carried.mode)))
 
     def alone(response: Response, ruling: Ruling) -> Analysis:
@@ -72,7 +71,9 @@ def analyse(
     if not regression.solution.mode.converged:
         return alone(regression, Ruling.NO_MODE)
     ruling = verdict.ruling_on(latent.solution)
-    if not ruling.bounded:
+    # A picture of the confounder that the placebos refute is no ground for a ruling.
+    refuted = chosen.misfit.regression_weight > 0.5 and ruling is not Ruling.USELESS_PROXIES
+    if not (ruling.bounded or refuted):
         return replace(alone(regression, ruling), main=latent)
 
     correction = (latent.immediate - regression.immediate) / regression.noise_ratio
@@ -83,7 +84,7 @@ def analyse(
         weight[:] = 1
     responses, weights = [latent, regression], np.stack([1 - weight, weight])
     feedback = selection.has_feedback(latent.solution)
-    if weight[0] > 0.5:
+    if refuted or weight[0] > 0.5:
         ruling = Ruling.MISFIT
     elif feedback and (rival := _rival(latent)):
         ruling, taken = Ruling.UNSEEN, np.arange(DRAWS + 1) % RIVAL_EVERY == 1

@@ -88,40 +88,34 @@ class Design:
         """Where the equations of z and the proxies count."""
         return np.convolve(self.counted, np.ones(HISTORY + 1))[HISTORY:] > 0
 
-    @cached_property
-    def aligned(self) -> list[Aligned]:
-        steps, aligned = np.arange(len(self.counted)), []
-        for _, recorded, (lag, *_), _ in self.channels:
-            values = delay(np.where(steps < self.readings_end, recorded, np.nan), -lag)
-            values[~self.watched] = np.nan
-            # A late proxy may show the controls of its own time, or of the confounder's.
-            baseline = self.baseline
-            if lag and self.controls.size:
-                baseline = np.column_stack([baseline, delay(self.controls, -lag, 0)])
-            rows = np.isfinite(values) & (steps + max(lag, 0) < self.learning_end)
-            anomalies = linear.residuals(values, baseline, rows)
-            aligned.append(Aligned(values, baseline, anomalies, _surprise_size(anomalies, rows)))
-        return aligned
+    def aligned(self, channel: Channel) -> Aligned:
+        steps, lag = np.arange(len(self.counted)), channel.timing.lag
+        values = delay(np.where(steps < self.readings_end, channel.recorded, np.nan), -lag)
+        values[~self.watched] = np.nan
+        # A late proxy may show the controls of its own time, or of the confounder's.
+        baseline = self.baseline
+        if lag and self.controls.size:
+            baseline = np.column_stack([baseline, delay(self.controls, -lag, 0)])
+        rows = np.isfinite(values) & (steps + max(lag, 0) < self.learning_end)
+        anomalies = linear.residuals(values, baseline, rows)
+        return Aligned(values, baseline, anomalies, _surprise_size(anomalies, rows))
 
     @cached_property
     def proxies(self) -> Array:
         """(time, channel), aligned, and less their least-squares fit to the baseline."""
-        columns = (channel.anomalies / channel.unit for channel in self.aligned)
+        columns = (found.anomalies / found.unit for found in map(self.aligned, self.channels))
         return np.column_stack([self.controls[:, :0], *columns])
 
     @cached_property
     def filled_proxies(self) -> Array:
-        """With each gap filled by a regression on the other proxies."""
-        rough, whole = linear.filled(self.proxies), self.proxies.copy()
-        for channel in np.flatnonzero(np.isnan(whole).any(axis=0)):
-            seen = np.isfinite(whole[:, channel])
-            left = linear.residuals(whole[:, channel], np.delete(rough, channel, axis=1), seen)
-            guess = rough[:, channel] - linear.residuals(
-                rough[:, channel], np.delete(rough, channel, axis=1), seen
-            )
-            # What a proxy has of its own is known only close to a reading.
-            near = maximum_filter1d(seen, 3)
-            whole[~seen, channel] = (guess + near * interpolate(left) / 2)[~seen]
+        """Each gap is filled from the other proxies, and next to a reading from that too."""
+        rough = linear.filled(self.proxies)
+        whole = rough.copy()
+        for channel, seen in enumerate(np.isfinite(self.proxies).T):
+            if not seen[self.watched].all():
+                own = linear.residuals(rough[:, channel], np.delete(rough, channel, axis=1), seen)
+                nearby = maximum_filter1d(seen, 3) * interpolate(np.where(seen, own, np.nan)) / 2
+                whole[~seen, channel] += (nearby - own)[~seen]
         return whole
 
     @cached_property
@@ -146,6 +140,9 @@ class Design:
         if count <= 1.5 * EXCERPT:
             return self
         return replace(self, counted=self.counted & (rank * STRETCHES % count < EXCERPT))
+
+    def aligned_as(self, other: "Design") -> "Design":
+        return self if self.channels is other.channels else replace(self, channels=other.channels)
 
     def with_lag(self, proxy: int, lag: int) -> "Design":
         channels = (

@@ -18,15 +18,14 @@ FAINT = 0.05
 
 def effect_terms(design: Design) -> Iterator[Term]:
     """The immediate slope first."""
-    longest, steps = design.longest_lag, len(design.counted)
-    impulses = np.eye(longest + 1)
-    padded = np.pad(design.doses.T, ((0, 0), (longest, 0)))  # so that a lag is a view
+    longest, count = design.longest_lag, design.doses.shape[1]
+    impulses, lagged = np.eye(longest + 1), linear.lag_views(design.doses, longest)
 
     def response(shapes: range, kernel: Array) -> list[tuple[int, Array]]:
         return [(shape, kernel / (1 if shape else design.cause_unit)) for shape in shapes]
 
     def at_lag(role: Role, lag: int, shapes: range, size: float, odds: float | None) -> Term:
-        features = [Feature(padded[shape, longest - lag :][:steps]) for shape in shapes]
+        features = [Feature(lagged[shape, lag]) for shape in shapes]
         if role is Role.SLOPE and lag <= OWN_LAGS:
             features = [design.own_lags[CAUSE, lag]]
         key = Key(OUTCOME, role, lag=lag)
@@ -42,7 +41,7 @@ def effect_terms(design: Design) -> Iterator[Term]:
         floor = faint / size * np.mean(kernel > 0) ** 0.75  # a brief effect would be seen
         key = Key(OUTCOME, Role.SPREAD, lag=number)
         yield Term(key, features, size, 0.03, floor, response(line, kernel))
-    broad, fine = range(1, min(len(padded), 1 + BROAD[1])), range(1 + BROAD[1], len(padded))
+    broad, fine = range(1, min(count, 1 + BROAD[1])), range(1 + BROAD[1], count)
     for lag in range(min(longest, LONGEST_CURVED_LAG) + 1 if broad else 0):
         yield at_lag(Role.CURVE, lag, broad, 0.7, 0.5 / (1 + lag) ** 2)
         if fine and lag <= 1:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scevae_cli.data.series import Array, delay
+from scevae_cli.data.series import Array
 from scevae_cli.models import linear
 from scevae_cli.models.structured.design import LEVEL_TERMS, OWN_LAGS, Design
 from scevae_cli.models.structured.effect_terms import effect_terms
@@ -23,8 +23,8 @@ from scevae_cli.models.structured.terms import (
     Term,
 )
 
-MOST_CHANNELS = 24  # with an equation; further ones can still act directly, and are placebos
-MOST_PAIRED = 8  # channels that are placebos for each other
+MOST_CHANNELS = 24  # of the latent model; the regression takes them all
+MOST_PAIRED = 8  # channels that are placebos for each other, and may act slowly
 GAIN_TERMS, STEPS_PER_LEVEL_TERM = 4, 30
 # Prior odds that an optional term is needed.
 LIKELY, POSSIBLE, RARE = 1.0, 0.15, 0.02
@@ -87,7 +87,7 @@ class Equations:
         """In causal order, so that a filter's last forecast is that of Y."""
         if self.structure.markers:
             yield from map(self._confounder, self.structure.dims)
-            yield from map(self._proxy, self._channels[:MOST_CHANNELS])
+            yield from map(self._proxy, self._channels)
         yield from (self._cause(), self._outcome())
 
     @cached_property
@@ -96,7 +96,8 @@ class Equations:
 
     @cached_property
     def _channels(self) -> list[Node]:
-        return [Node(Kind.PROXY, number) for number in range(len(self.design.channels))]
+        nodes = [Node(Kind.PROXY, number) for number in range(len(self.design.channels))]
+        return nodes[:MOST_CHANNELS] if self.structure.markers else nodes
 
     @cached_property
     def _baseline(self) -> list[Feature]:
@@ -133,16 +134,24 @@ class Equations:
         features = [Feature(row) for row in self.design.cosines[:count]]
         return Term(Key(node, Role.LEVEL), features, 2 / np.arange(1, count + 1), POSSIBLE)
 
-    def _link(self, node: Node, source: Node, lag: int, values: Array, acts: bool) -> Term:
+    def _link(self, node: Node, source: Node, lag: int, feature: Feature, acts: bool) -> Term:
         """A proxy in another variable's equation: a placebo, unless it is taken to act there."""
-        features = [Feature(delay(values, lag, 0))]
+        features = [feature]
         if acts or (node, source) in self.structure.direct:
             return Term(Key(node, Role.DIRECT, source, lag), features, 1.0, LIKELY if lag else None)
         return Term(Key(node, Role.PLACEBO, source, lag), features, np.inf, 0.0)
 
     @cached_property
-    def _interpolated(self) -> Array:
-        return linear.filled(self.design.proxies[:, :MOST_CHANNELS])
+    def _interpolated(self) -> list[Feature]:
+        """The proxies as placebos for each other, so none is filled in from the rest."""
+        return [*map(Feature, linear.filled(self.design.proxies[:, :MOST_CHANNELS]).T)]
+
+    @cached_property
+    def _lagged_proxies(self) -> list[list[Feature]]:
+        """(channel, lag)"""
+        proxies = self.design.filled_proxies[:, : len(self._channels)]
+        lags = linear.lag_views(proxies, 1 if self.structure.markers else 2)
+        return [[*map(Feature, channel)] for channel in lags]
 
     def _proxy(self, node: Node) -> Equation:
         values, markers = self.design.proxies[:, node.number], self.structure.markers
@@ -158,9 +167,7 @@ class Equations:
             # The levels of a categorical proxy exclude each other.
             siblings = channels[other.number].proxy == channels[node.number].proxy
             if siblings or node.number < MOST_PAIRED:
-                terms.append(
-                    self._link(node, other, 0, self._interpolated[:, other.number], siblings)
-                )
+                terms.append(self._link(node, other, 0, self._interpolated[other.number], siblings))
         for other in (CAUSE, OUTCOME):
             features = [self.design.own_lags[other, 1]]
             terms.append(Term(Key(node, Role.PLACEBO, other, 1), features, np.inf, 0.0))
@@ -187,9 +194,8 @@ class Equations:
             terms.append(Term(key, [self.design.own_lags[node, lag]], 0.5, odds))
         if count := min(LEVEL_TERMS, design.usable_steps // STEPS_PER_LEVEL_TERM):
             terms.append(self._level(node, count))
-        for channel, values in zip(self._channels, design.filled_proxies.T, strict=True):
-            lags = range(2 if dims else 3)
-            terms += [self._link(node, channel, lag, values, not dims) for lag in lags]
+        for channel, lags in zip(self._channels, self._lagged_proxies, strict=True):
+            terms += [self._link(node, channel, *lagged, not dims) for lagged in enumerate(lags)]
         return terms
 
     def _cause_bends(self, z: Moments, spreads: Array) -> Iterator[Term]:
@@ -234,7 +240,9 @@ class Equations:
         if self.pilot and self.pilot.given_cause:
             terms += self._outcome_bends(self.pilot.given_cause)
         # A slow effect of W must not stand in for one of what is adjusted for.
-        adjusted = [design.controls] + [design.filled_proxies] * (not self.structure.markers)
+        adjusted = [design.controls] + [design.filled_proxies[:, :MOST_PAIRED]] * (
+            not self.structure.markers
+        )
         kernels = linear.spreads(2, design.longest_lag)
         for number, values in enumerate(np.column_stack(adjusted).T if kernels else ()):
             features = [Feature(linear.convolved(values, kernel)) for kernel in kernels]

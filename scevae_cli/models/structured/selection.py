@@ -29,6 +29,7 @@ from scevae_cli.models.structured.solution import (
     with_best_memory,
 )
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Role
+from scevae_cli.models.structured.verdict import Ruling, ruling_on
 
 # The prior chance that a record is loose, and the same once the simplest structure has failed.
 LOOSE_AT_FIRST, LOOSE_AFTER_FAILURE = 0.3, 0.8
@@ -63,7 +64,8 @@ def latent_model(design: Design, most_dims: int) -> Candidate:
     for rough in _richer(first, simplest.solution.design, simplest.placebos, most_dims):
         if Candidate(rough, LOOSE_AFTER_FAILURE).misfit.scale < HALFWAY:
             richer = Candidate(_completed(with_best_memory(rough)), LOOSE_AFTER_FAILURE)
-            if richer.solution.mode.converged and richer.misfit.scale < SILENT:
+            sound = richer.solution.mode.converged and ruling_on(richer.solution) is Ruling.SOUND
+            if sound and richer.misfit.scale < SILENT:
                 return richer
     return simplest
 

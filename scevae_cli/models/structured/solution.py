@@ -93,7 +93,7 @@ class Solution:
             for number in np.flatnonzero([channel.limited for channel in channels]).tolist():
                 others = self.within(e for e in given if e.node != Node(Kind.PROXY, number))
                 mean, variance = _moments(others, self.structure.shown, len(design.counted))
-                values, baseline, _, unit = design.aligned[number]
+                values, baseline, _, unit = design.aligned(channels[number])
                 rows, whole = np.isfinite(values), np.zeros((2, len(values)))
                 whole[:, rows] = limits.working(
                     values[rows], baseline[rows], mean[rows], variance[rows]

@@ -28,7 +28,7 @@ def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weig
     design = design_of(series, settings)
     found = analyse(series, design, settings.latent_dim, stream(problem.seed, "fit"), progress)
     solution = found.main.solution
-    design = replace(design, channels=solution.design.channels)
+    design = design.aligned_as(solution.design)
     whole = solution.carried_to(solution.linearised(design)) if series.hold_out else solution
     system = whole.mode.system
     error = system.errors(
@@ -167,5 +167,6 @@ def _notes(series: Series, weights: Weights) -> list[str]:
         if count := weights["spikes"][column]:
             notes.append(f"Lone spikes in {name}, taken for gaps: {count:,}.")
     if count := weights["unwatched"].item():
-        notes.append(f"Warning: left out {count:,} steps that are far from any proxy's reading.")
+        opening = "Warning: steps" if count > len(series) / 20 else "Steps"
+        notes.append(f"{opening} left out, being far from any proxy's reading: {count:,}.")
     return notes

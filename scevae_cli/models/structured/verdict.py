@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from scevae_cli.data.series import Array
+from scevae_cli.models import linear
 from scevae_cli.models.base import Verdict
 from scevae_cli.models.structured import alignment
 from scevae_cli.models.structured.design import FEW_PROXIES
@@ -89,20 +90,23 @@ class Ruling(Enum):
 
 def strengths(solution: Solution) -> dict[int, float]:
     """The share of each proxy's variance that the confounder explains."""
-    mode, shares = solution.mode, dict[int, float]()
+    design, mode, shares = solution.design, solution.mode, []
     for number, equation in enumerate(mode.system.equations):
         if equation.node.kind is Kind.PROXY:
-            rows = mode.system.layout.order[number] > 0
             noise = mode.noise(equation.node) ** 2
             for lag in (1, 2):
                 noise *= np.cosh(mode.value(Key(equation.node, Role.AUTOREGRESSION, lag=lag))) ** 2
-            error = mode.system.errors(mode.parameters, mode.smoothed.mean, number)[0]
             # With z at zero, the error holds z's part too.
             both = mode.system.errors(mode.parameters, 0 * mode.smoothed.mean, number)[0]
-            signal = np.mean((both**2 - error**2)[rows]) - max(noise - np.mean(error[rows] ** 2), 0)
-            proxy = solution.design.channels[equation.node.number].proxy
-            shares[proxy] = max(shares.get(proxy, 0.0), float(signal / np.mean(both[rows] ** 2)))
-    return shares
+            shares.append(1 - noise / np.mean(both[mode.system.layout.order[number] > 0] ** 2))
+    for values in design.proxies.T[len(shares) :]:  # those without an equation
+        seen = np.isfinite(values)
+        left = linear.residuals(values, solution.confounder.mean, seen)
+        shares.append(1 - np.mean(left[seen] ** 2) / np.mean(values[seen] ** 2))
+    found = dict[int, float]()
+    for channel, share in zip(design.channels, shares, strict=True):
+        found[channel.proxy] = max(found.get(channel.proxy, 0.0), float(share))
+    return found
 
 
 def _noticeable(solution: Solution) -> float:

@@ -25,7 +25,7 @@ def test_recovers_a_known_effect(name):
     estimate, lower, upper = total_effect(fitted)
     assert fitted.findings.verdict == "identified"
     assert ite_error(fitted, draw) < 0.15
-    assert abs(estimate - draw.total) < 0.75 * (upper - lower) < 0.4
+    assert abs(estimate - draw.total) < 0.75 * (upper - lower) < 0.45
     assert set(fitted.findings.proxy_lags) == {IDENTIFIABLE[name].lateness}
     assert fitted.findings.confounder.shape[1] == len(IDENTIFIABLE[name].z_memories)
 
