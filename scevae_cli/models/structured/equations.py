@@ -66,6 +66,8 @@ class Structure:
 
     markers: tuple[int, ...] = ()  # for each dimension, a channel that shows no later one
     direct: frozenset[tuple[Node, Node]] = frozenset()  # (variable, the proxy that acts on it)
+    # Whose memory is that of its noise. Otherwise it is its own, and carries every input along.
+    noisy_memory: frozenset[Node] = frozenset()
     unseen: bool = False  # in place of feedback, one more dimension that no proxy shows
 
     @property
@@ -187,9 +189,11 @@ class Equations:
         ]
         if controls := self._baseline[design.calendar_terms :]:
             terms.append(Term(Key(node, Role.CONTROLS), controls, FLAT))
+        own_past = (
+            [(1, RARE)] if node in self.structure.noisy_memory else [(1, LIKELY), (2, POSSIBLE)]
+        )
         # In the regression, Y's own past would carry the confounding that is left into every lag.
-        own_past = dims or node == CAUSE or not design.channels
-        for lag, odds in ((1, LIKELY), (2, POSSIBLE)) if own_past else ():
+        for lag, odds in own_past if dims or node == CAUSE or not design.channels else ():
             key = Key(node, Role.OWN_LAG, lag=lag)
             terms.append(Term(key, [self.design.own_lags[node, lag]], 0.5, odds))
         if count := min(LEVEL_TERMS, design.usable_steps // STEPS_PER_LEVEL_TERM):

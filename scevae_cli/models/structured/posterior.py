@@ -114,7 +114,7 @@ class Response:
         )
         freedom = max(count - spent, 3)
         for key, shrunk in self.solution.shrunk.items():
-            precision[system.at[key]] *= (shrunk.spread / shrunk.scale) ** 2
+            precision[system.at[key]] *= max(shrunk.spread / mode.posterior.scales[key], 1) ** 2
         sandwich = linear.long_run_covariance(influence, linear.newey_west_bandwidth(count))
         # A sandwich that rests on a few large steps is itself uncertain (Satterthwaite).
         squares = influence[:, 0] ** 2

@@ -11,20 +11,21 @@ import numpy as np
 
 from scevae_cli.data.series import Array
 from scevae_cli.models.compiled import compiled
-from scevae_cli.models.structured.inference.optimiser import Mode, Scales
+from scevae_cli.models.structured.inference.optimiser import Mode, Scales, Spectrum
 from scevae_cli.models.structured.terms import Key, Term
 
 Doubts = Mapping[Key, float]  # how much more than chance a term's placebos vary
 
 SCALES = np.array([0.0, 0.1, 0.3, 1.0, 3.0])
 SHARES = np.array([1.0, 0.3, 0.35, 0.3, 0.05])  # after the first: given that a term is needed
+LEAST_CURVATURE = 0.02  # beside that of the known state
 NEGLIGIBLE = 0.04  # a term is left out if the data's weight in its estimate is below this
 WORTH_A_LOOK = 0.1  # and taken in if a score test gives it this chance of being needed
 
 
 class Shrinkage(NamedTuple):
     scale: float
-    spread: float  # the scale that its posterior second moment implies, if that is larger
+    spread: float  # the scale that its posterior second moment implies
     weight: float  # of the data in its estimate
     chance: float  # that it is needed
 
@@ -73,14 +74,24 @@ def _shrink(
         scale = np.sqrt(low * high)
         single = _at_scales(np.array([scale]), values, score)
         low, high = (scale, high) if single[1, 0] < target else (low, scale)
-    spread = max(scale, np.sqrt((chances * mixed[2]).sum()))
+    spread = np.sqrt((chances * mixed[2]).sum())
     return scale, spread, (chances * mixed[1]).sum(), 1 - chances[0]
+
+
+def _concave(mode: Mode) -> Array:
+    """The likelihood's curvature, made positive: where only a prior holds the mode in place,
+    widening that prior would otherwise send the quadratic off to infinity."""
+    prior = np.diag(mode.posterior.precision)
+    reference = mode.known_state_curvature - prior + np.eye(len(prior))
+    values, directions = Spectrum.of(mode.curvature - prior, reference)
+    factor = reference @ directions
+    return factor * np.maximum(np.abs(values), LEAST_CURVATURE) @ factor.T
 
 
 def reweighed(mode: Mode, doubts: Doubts) -> dict[Key, Shrinkage]:
     """Each optional term in turn, under the quadratic approximation about `mode`."""
     system, precision = mode.system, mode.posterior.precision.copy()
-    excess, covariance = mode.excess_variance, mode.covariance.copy()
+    excess, covariance = mode.excess_variance, np.linalg.inv(_concave(mode) + np.diag(precision))
     mean, found = mode.parameters - covariance @ mode.smoothed.gradient, {}
     optional = [key for key in system.terms if key in mode.posterior.scales]
     for key in optional * 2:
@@ -90,14 +101,10 @@ def reweighed(mode: Mode, doubts: Doubts) -> dict[Key, Shrinkage]:
         doubt = max(excess[at].mean(), doubts.get(key, 1))
         found[key] = shrink(term, information, score, doubt, mode.noise(key.equation))
         wanted = (term.sizes * found[key].scale) ** -2.0
-        # Away from a mode the information may be negative, and no variance can stand for that.
-        values, vectors = np.linalg.eigh(information + np.diag(wanted))
-        if values[0] > 0:
-            block = vectors / values @ vectors.T
-            lever = covariance[:, at] @ inverse
-            mean += lever @ (block @ score - mean[at])
-            covariance += lever @ (block - covariance[at][:, at]) @ lever.T
-            precision[at] = wanted
+        block, lever = np.linalg.inv(information + np.diag(wanted)), covariance[:, at] @ inverse
+        mean += lever @ (block @ score - mean[at])
+        covariance += lever @ (block - covariance[at][:, at]) @ lever.T
+        precision[at] = wanted
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from scevae_cli.models.structured import limits, shrinkage
 from scevae_cli.models.structured.design import OWN_LAGS, Design
 from scevae_cli.models.structured.equations import (
     MOST_CHANNELS,
+    RARE,
     Equations,
     Moments,
     Pilot,
@@ -135,7 +137,10 @@ def _first_scale(key: Key, present: set[Key]) -> float | None:
 
 
 def first_scales(equations: list[Equation]) -> dict[Key, float]:
-    optional = {term.key for equation in equations for term in equation.terms if term.odds}
+    terms = (term for equation in equations for term in equation.terms)
+    optional = {
+        t.key for t in terms if t.odds and (t.odds > RARE or t.key.role is not Role.OWN_LAG)
+    }
     return {key: scale for key in optional if (scale := _first_scale(key, optional))}
 
 
@@ -166,23 +171,31 @@ def _regressed_on(guess: Array, mode: Mode) -> Mode:
     return replace(mode, parameters=parameters)
 
 
-def with_best_memory(solution: Solution) -> Solution:
-    """A variable's memory and its error's can stand in for each other, so each is a mode."""
-    mode = solution.mode
-    for node in (OUTCOME, CAUSE):
-        own, error = Key(node, Role.OWN_LAG, lag=1), Key(node, Role.AUTOREGRESSION, lag=1)
-        if own in mode.values:
-            second = error._replace(lag=2)
-            scales = {**mode.posterior.scales, own: NARROW, error: 1.0, second: 0.3}
-            values = mode.values | {
-                own: np.zeros(1),
-                error: np.arctanh(mode.values[own].clip(-0.9, 0.9)),
-            }
-            other = descend(
-                Mode(Posterior(mode.system, scales), mode.system.pack(values)), None, ROUGH
-            )
-            mode = other if other.smoothed.loss < mode.smoothed.loss - WORTH_A_SWAP else mode
-    return replace(solution, mode=mode)
+def with_best_memory(best: Solution) -> Solution:
+    """A variable's memory and its noise's can stand in for each other, so each is a mode."""
+    start = best
+    owners = [node for node in (CAUSE, OUTCOME) if _own_lag(node) in start.mode.values]
+    for nodes in [*combinations(owners, 1), *combinations(owners, 2)]:
+        structure = replace(start.structure, noisy_memory=frozenset(nodes))
+        equations = list(Equations(start.design, structure))
+        values = {
+            key: v
+            for key, v in start.mode.values.items()
+            if key.equation not in nodes or not key.lag
+        }
+        for node in nodes:
+            memory = start.mode.values[_own_lag(node)].clip(-0.9, 0.9)
+            values[Key(node, Role.AUTOREGRESSION, lag=1)] = np.arctanh(memory)
+        mode = descend(mode_of(equations, first_scales(equations), values), tolerance=ROUGH)
+        if mode.smoothed.loss < min(
+            best.mode.smoothed.loss, start.mode.smoothed.loss - WORTH_A_SWAP
+        ):
+            best = replace(start, structure=structure, equations=equations, mode=mode)
+    return best
+
+
+def _own_lag(node: Node) -> Key:
+    return Key(node, Role.OWN_LAG, lag=1)
 
 
 def refined(solution: Solution) -> Solution:
