@@ -20,7 +20,7 @@ from scevae_cli.models.structured.verdict import Ruling
 # timing tells a proxy's noise from z, and real noise often has the memory of z.
 UNTESTED = {0: 0.2, 1: 0.04}
 SEARCHED = 0.1  # the same, for a structure that was chosen because its placebos are silent
-CLOSE = 6.0  # in log evidence: about what an unseen confounder's two further parameters cost
+CLOSE = 5.0  # in log evidence: about what an unseen confounder's two further parameters cost
 DISAGREEMENT = 3.0  # standard errors
 RIVAL_EVERY = 4  # draws
 

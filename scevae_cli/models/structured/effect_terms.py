@@ -43,6 +43,6 @@ def effect_terms(design: Design) -> Iterator[Term]:
         yield Term(key, features, size, 0.03, floor, response(line, kernel))
     broad, fine = range(1, min(count, 1 + BROAD[1])), range(1 + BROAD[1], count)
     for lag in range(min(longest, LONGEST_CURVED_LAG) + 1 if broad else 0):
-        yield at_lag(Role.CURVE, lag, broad, 0.7, 0.5 / (1 + lag) ** 2)
+        yield at_lag(Role.CURVE, lag, broad, 0.7, 0.3 / (1 + lag) ** 2)
         if fine and lag <= 1:
-            yield at_lag(Role.DETAIL, lag, fine, 0.2, 0.25 / (1 + lag) ** 2)
+            yield at_lag(Role.DETAIL, lag, fine, 0.2, 0.15 / (1 + lag) ** 2)

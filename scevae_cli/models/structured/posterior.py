@@ -116,10 +116,10 @@ class Response:
         for key, shrunk in self.solution.shrunk.items():
             precision[system.at[key]] *= max(shrunk.spread / mode.posterior.scales[key], 1) ** 2
         sandwich = linear.long_run_covariance(influence, linear.newey_west_bandwidth(count))
+        covariance, total = sandwich + levers * precision @ levers.T, self.total[1]
         # A sandwich that rests on a few large steps is itself uncertain (Satterthwaite).
-        squares = influence[:, 0] ** 2
-        evenness = 2 * squares.sum() ** 2 / (np.square(squares - squares.mean()).sum() + 1e-300)
-        covariance = sandwich + levers * precision @ levers.T
+        unevenness = np.var((influence @ total) ** 2) * len(influence) + 1e-300
+        evenness = 2 * (total @ covariance @ total) ** 2 / unevenness
         return covariance, float(np.clip(evenness, 3, freedom))
 
     @property

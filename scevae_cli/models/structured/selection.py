@@ -28,7 +28,7 @@ from scevae_cli.models.structured.solution import (
     refined,
     with_best_memory,
 )
-from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Role
+from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Node, Role
 from scevae_cli.models.structured.verdict import Ruling, ruling_on
 
 # The prior chance that a record is loose, and the same once the simplest structure has failed.
@@ -83,20 +83,23 @@ def has_feedback(solution: Solution) -> bool:
 
 def without_feedback(solution: Solution) -> Solution:
     """With a confounder that has memory and no proxy instead. That too makes Y foretell W."""
-    structure, mode = replace(solution.structure, unseen=True), solution.mode
-    equations, unseen = (
-        list(Equations(solution.design, structure, solution.pilot)),
-        structure.dims[-1],
-    )
+    mode, unseen = solution.mode, Node(Kind.CONFOUNDER, len(solution.structure.markers))
     sign = np.sign(sum(mode.value(key) for key in mode.values if key.role is Role.FEEDBACK))
+    # Such a confounder passes for memory in the noises, so the memories are chosen afresh.
+    structure = replace(solution.structure, unseen=True, noisy_memory=frozenset())
     start = {
-        Key(unseen, Role.LOADING, unseen, 1): np.array(0.7),
-        Key(CAUSE, Role.LOADING, unseen): np.array(0.4 * mode.noise(CAUSE) * sign),
-        Key(OUTCOME, Role.LOADING, unseen): np.array(0.4 * mode.noise(OUTCOME)),
+        key: v
+        for key, v in mode.values.items()
+        if key.equation not in (CAUSE, OUTCOME) or not key.lag
     }
-    scales = {**first_scales(equations), **mode.posterior.scales}
-    rough = descend(mode_of(equations, scales, mode.values | start), tolerance=ROUGH)
-    return refined(replace(solution, structure=structure, equations=equations, mode=rough))
+    start[Key(unseen, Role.LOADING, unseen, 1)] = np.array(0.7)
+    for node, direction in ((CAUSE, sign), (OUTCOME, 1)):
+        start[Key(node, Role.LOADING, unseen)] = np.array(0.4 * mode.noise(node) * direction)
+        start[Key(node, Role.OWN_LAG, lag=1)] = np.array(0.3)
+    equations = list(Equations(solution.design, structure))
+    rough = descend(mode_of(equations, first_scales(equations), start), tolerance=ROUGH)
+    first = with_best_memory(Solution(solution.design, structure, equations, rough))
+    return refined(replace(first, doubts=solution.doubts).carried_to(solution.design))
 
 
 def _completed(rough: Solution) -> Solution:

@@ -1,6 +1,6 @@
 """One structure of the model, fitted: which optional terms it needs, and its parameters."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -46,10 +46,7 @@ class Solution:
     mode: Mode
     pilot: Pilot | None = None
     doubts: shrinkage.Doubts = field(default_factory=dict)
-
-    @cached_property
-    def shrunk(self) -> dict[Key, shrinkage.Shrinkage]:
-        return shrinkage.reweighed(self.mode, self.doubts)
+    shrunk: Mapping[Key, shrinkage.Shrinkage] = field(default_factory=dict)  # what set the scales
 
     @cached_property
     def log_evidence(self) -> float:
@@ -216,7 +213,8 @@ def refined(solution: Solution) -> Solution:
             or key.role in (Role.AUTOREGRESSION, Role.OWN_LAG, Role.SPREAD)
         }
         start = mode_of(equations, scales, mode.values)
-        solution = replace(solution, mode=descend(start, _metric(mode, start)))
+        shrunk = {key: weighed[key] for key in scales}
+        solution = replace(solution, mode=descend(start, _metric(mode, start)), shrunk=shrunk)
         gain = start.smoothed.loss - solution.mode.smoothed.loss
         if gain < SETTLED and all(weighed[key].chance < 0.5 for key in added):
             break
