@@ -26,7 +26,7 @@ LEAST_SEEN = 0.2
 HALFWAY = 0.055  # the scale at which the latent model and the regression count alike
 # The link between W and Y is Student's t. Its scale is LINK times that of the lesser of their other
 # links, since only misfit that reaches both confounds; in a loose record, within these bounds.
-LINK, LINK_FREEDOM, LEAST_LINK, MOST_LINK = 1.8, 2.0, 0.1, 0.27
+LINK, LINK_FREEDOM, LEAST_LINK, MOST_LINK = 2.2, 2.0, 0.05, 0.25
 AGAINST = 0.55  # the size of a link that opposes the confounding seen, beside one that adds to it
 # Priors, as Student scales: the standardised immediate effect, and the latent model's correction
 # of the regression as a partial correlation. The latter's own error is AMPLIFIED times the scale.
