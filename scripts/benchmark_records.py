@@ -1,7 +1,7 @@
 """The total effect on real records in which it is known, beside other methods.
 
     pip install tigramite    # under the GPL, so for this benchmark only
-    python -m scripts.benchmark_records FOLDER [--seeds 10] [--first-seed 1000]
+    python -m scripts.benchmark_records FOLDER [--seeds 10] [--first-seed 1000] [--proxies N]
 
 Figures are in standard deviations of Y per standard deviation of W. The interval score is the
 width plus 40 times any distance by which the interval misses (Gneiting and Raftery 2007).
@@ -33,8 +33,9 @@ def judged(interval: Interval, truth: float, unit: float) -> dict[str, float]:
     return {"miss": miss, "covered": beyond == 0, "score": width + 40 * beyond}
 
 
-def score(case: Case) -> dict[tuple[str, str], float]:
-    table, unit = case.table, case.table["y"].std() / case.table["w"].std()
+def score(case: Case, most_proxies: int) -> dict[tuple[str, str], float]:
+    table = case.table.iloc[:, : 2 + most_proxies]
+    unit = table["y"].std() / table["w"].std()
     proxies = list(table.filter(regex="^x"))
     metrics = estimate(table, "w", "y", proxies, intervention="gaussian", checks="none").metrics
     found = {
@@ -57,13 +58,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the records")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--proxies", type=int, default=99, help="use at most so many")
     arguments = parser.parse_args()
     cases = {
         (*name, seed): make(np.random.default_rng([seed, number]))
         for number, (name, make) in enumerate(makers(arguments.folder).items())
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     }
-    scores = Parallel(-1)(map(delayed(score), cases.values()))
+    scores = Parallel(-1)(delayed(score)(case, arguments.proxies) for case in cases.values())
     rows = pd.DataFrame(dict(zip(cases, scores, strict=True))).T.astype(float)
     for level in ([0, 1], 0):
         print(rows.groupby(level=level, sort=False).mean().round(3).to_string(), end="\n\n")

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from scevae_cli.data.series import Array, Mask, Series, delay, interpolate
+from scevae_cli.errors import require
 from scevae_cli.models import linear
 from scevae_cli.models.shapes import Shapes
 from scevae_cli.models.structured import alignment, limits
@@ -183,6 +184,8 @@ def design_of(series: Series, settings: Settings) -> Design:
         counted = counted & maximum_filter1d(np.any(read, axis=0), 2 * UNWATCHED + 1)
     unwatched = int((rows & ~counted).sum())
     counted[: 2 if rows.sum() > 200 else 1] = False  # these steps have no past
+    varying = all(np.unique(v[rows & counted]).size > 1 for v in (series.cause, series.effect))
+    require(varying, "the cause or the effect is constant at the steps with proxies and controls")
     # Beyond the learning period a drift holds its last value.
     share = np.interp(np.arange(len(series)), np.flatnonzero(rows)[[0, -1]], [0, 1])
     return Design(

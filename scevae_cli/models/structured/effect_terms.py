@@ -11,9 +11,9 @@ from scevae_cli.models.structured.design import OWN_LAGS, Design
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Feature, Key, Role, Term
 
 LONGEST_CURVED_LAG = 24
-# The prior always allows a spread-out effect of this size, in sd of Y's noise per sd of W. So one
+# A spread-out effect of this size is always likely, in sd of Y's noise per sd of W. So one
 # that is too faint to see at any lag is uncertain, and not a precise zero.
-FAINT = 0.05
+FAINT = 0.09
 
 
 def effect_terms(design: Design) -> Iterator[Term]:
@@ -38,9 +38,9 @@ def effect_terms(design: Design) -> Iterator[Term]:
     size, faint = 0.3 * design.ratio, FAINT / design.cause[design.rows].std()
     for number, kernel in enumerate(linear.spreads(1, longest)):
         features = [Feature(linear.convolved(design.cause, kernel))]
-        floor = faint / size * np.mean(kernel > 0) ** 0.75  # a brief effect would be seen
+        scale = faint / size * np.mean(kernel > 0) ** 0.75  # a brief effect would be seen
         key = Key(OUTCOME, Role.SPREAD, lag=number)
-        yield Term(key, features, size, 0.03, floor, response(line, kernel))
+        yield Term(key, features, size, 0.03, scale, response(line, kernel))
     broad, fine = range(1, min(count, 1 + BROAD[1])), range(1 + BROAD[1], count)
     for lag in range(min(longest, LONGEST_CURVED_LAG) + 1 if broad else 0):
         yield at_lag(Role.CURVE, lag, broad, 0.7, 0.3 / (1 + lag) ** 2)

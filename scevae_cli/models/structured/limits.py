@@ -34,7 +34,7 @@ def side_of_limit(values: Array) -> int:
 
 def working(values: Array, baseline: Array, mean: Array, variance: Array) -> Working:
     """From the readings, their (time, term) baseline, and z's (time, dim) moments without them."""
-    side, scale = side_of_limit(values), values.std()
+    side, scale = side_of_limit(values), values.std() or 1.0
     above = side * values / scale
     above -= above.min()
     censored, binary = above == 0, len(np.unique(values)) == 2

@@ -29,7 +29,8 @@ class Discarded(NamedTuple):
 def cleaned(series: Series) -> tuple[Series, Discarded]:
     """With gaps in their place. The test period plays no part in judging the rest."""
     table, end = np.column_stack([series.cause, series.effect, series.proxies]), series.learning_end
-    numeric = 2 + np.flatnonzero([v.kind == "continuous" for v in series.proxy_variables])
+    continuous = np.array([v.kind == "continuous" for v in series.proxy_variables], dtype=bool)
+    numeric = 2 + np.flatnonzero(continuous & np.isfinite(table[:end, 2:]).any(axis=0))
     glitched, stuck, spiked = np.zeros((3, *table.shape), bool)
     for column in (0, 1, *numeric):
         glitched[:end, column] = glitches(table[:end, column])
@@ -51,7 +52,7 @@ def cleaned(series: Series) -> tuple[Series, Discarded]:
 def glitches(values: Array) -> Mask:
     """Values beyond any flood or heat wave of this series, which come from nowhere and are gone
     within a few steps. One of them would outweigh the whole record."""
-    distance = np.abs(values - np.nanmedian(values)) if np.isfinite(values).any() else values
+    distance = np.abs(values - np.nanmedian(values))
     if (distance > 0).sum() < FEWEST_DISTANCES:
         return np.zeros(len(values), bool)
     usual = np.quantile(distance[distance > 0], 0.99, method="lower")

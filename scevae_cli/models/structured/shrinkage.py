@@ -18,6 +18,7 @@ Doubts = Mapping[Key, float]  # how much more than chance a term's placebos vary
 
 SCALES = np.array([0.0, 0.1, 0.3, 1.0, 3.0])
 SHARES = np.array([1.0, 0.3, 0.35, 0.3, 0.05])  # after the first: given that a term is needed
+FAINT_ODDS = 0.7
 LEAST_CURVATURE = 0.02  # beside that of the known state
 NEGLIGIBLE = 0.04  # a term is left out if the data's weight in its estimate is below this
 WORTH_A_LOOK = 0.1  # and taken in if a score test gives it this chance of being needed
@@ -40,7 +41,7 @@ def shrink(term: Term, information: Array, score: Array, excess: float, noise: f
     if term.count > 1:
         values, vectors = np.linalg.eigh(information * np.outer(term.sizes, term.sizes))
         score = score @ vectors
-    return Shrinkage(*_shrink(values, score, float(excess), term.odds, term.floor * noise))
+    return Shrinkage(*_shrink(values, score, float(excess), term.odds, term.faint * noise))
 
 
 @compiled()
@@ -59,11 +60,12 @@ def _at_scales(scales: Array, values: Array, score: Array) -> Array:
 
 @compiled()
 def _shrink(
-    values: Array, score: Array, excess: float, odds: float, floor: float
+    values: Array, score: Array, excess: float, odds: float, faint: float
 ) -> tuple[float, float, float, float]:
-    mixed = _at_scales(np.hypot(SCALES, floor), values / excess, score / excess)
-    chances = np.exp(mixed[0] - mixed[0].max()) * SHARES
-    chances[1:] *= odds
+    scales, prior = np.append(SCALES, faint), np.append(SHARES, FAINT_ODDS * (faint > 0))
+    prior[1:-1] *= odds
+    mixed = _at_scales(scales, values / excess, score / excess)
+    chances = np.exp(mixed[0] - mixed[0].max()) * prior
     chances /= chances.sum()
     # A term that is probably not needed is shrunk further, as a posterior median would be.
     leaning = chances.copy()

@@ -74,7 +74,7 @@ class Term:
     features: list[Feature]  # none for the error's own parameters
     size: Array | float  # prior standard deviations, before the scale
     odds: float | None = None  # prior odds that an optional term is needed; None if it always is
-    floor: float = 0.0  # the least scale, per standard deviation of the equation's noise
+    faint: float = 0.0  # a further scale that is always likely, per sd of the equation's noise
     # What the term adds to the response of Y: (shape of W, weight at each lag) for each feature.
     response: list[tuple[int, Array]] = field(default_factory=list)
 

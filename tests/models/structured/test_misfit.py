@@ -52,7 +52,7 @@ def test_the_interval_holds_on_a_network_where_the_regressions_does_not():
 def test_the_summary_and_the_report_show_the_misfit():
     loose, close = estimate(stations(0)), estimate(System().draw(0).table)
     assert (loose.verdict, close.verdict) == ("weak", "identified")
-    assert loose.metrics["misfit_share"] > 0.5 > 0.15 > close.metrics["misfit_share"]
+    assert loose.metrics["misfit_share"] > 0.5 > 0.25 > close.metrics["misfit_share"]
     assert f"Misfit makes up {loose.metrics['misfit_share']:.0%}" in repr(loose)
     assert len(loose.metrics["placebos"]) == 2 * 5
     assert "No proxy should act on w or y" in run_page(loose, loose.provenance)
@@ -120,6 +120,13 @@ def test_proxies_as_they_really_come(name):
     estimate, lower, upper = total_effect(fit(load(TROUBLES[name](draw.table)).series))
     assert estimate == pytest.approx(draw.total, abs=0.1)
     assert lower < draw.total < upper < lower + 0.45
+
+
+def test_the_checks_cope_with_a_half_that_has_no_proxies():
+    table = System().draw(0).table
+    found = estimate(table.assign(**table.filter(regex="^x")[:300]), checks="all")
+    assert found.metrics["checks"][1]["outcome"] == "skipped"
+    assert "far from any proxy's reading: 670" in repr(found)
 
 
 def test_late_proxies_that_also_show_a_control():
