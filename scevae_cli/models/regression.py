@@ -129,9 +129,8 @@ def _penalised(
     gains = covariance[:, late] @ inverses
     means = estimate - gains @ found
     between = np.cov(means.T, aweights=chances, ddof=0)
-    return chances @ means, covariance - np.tensordot(chances, gains, 1) @ covariance[
-        late
-    ] + between
+    within = covariance - np.tensordot(chances, gains, 1) @ covariance[late]
+    return chances @ means, within + between
 
 
 def _adjustment(series: Series, proxy_lags: int, spreads: list[Array], room: int) -> Array:

@@ -75,14 +75,20 @@ class Response:
         """The slope that a partial correlation of 1 between W and Y would add."""
         return self.solution.mode.noise(OUTCOME) / self.solution.mode.noise(CAUSE)
 
+    @property
+    def _projection(self) -> Array:
+        """(parameter, step) from Y's innovations to its coefficients, if z were known."""
+        mode = self.solution.mode
+        at, columns, _ = mode.regressions[-1]
+        return np.linalg.solve(mode.known_state_curvature[np.ix_(at, at)], columns.T)
+
     @cached_property
     def spurious(self) -> Array:
         """(term,) what it would add to the coefficients: W's surprises, regressed on Y's terms."""
         mode = self.solution.mode
-        of_cause, (at, columns, _) = mode.regressions[-2:]
+        of_cause, of_outcome = mode.regressions[-2:]
         shift = np.zeros(len(mode.parameters))
-        gram = mode.known_state_curvature[np.ix_(at, at)]
-        shift[at] = np.linalg.solve(gram, columns.T @ of_cause.innovations)
+        shift[of_outcome.parameters] = self._projection @ of_cause.innovations
         return shift[np.concatenate(self._parameters)] @ self.transfer.jacobian
 
     @cached_property
@@ -98,13 +104,8 @@ class Response:
         moved = (mode.parameters + step * lever for step, lever in zip(steps, levers, strict=True))
         influence = np.column_stack([system.filter(point)[0] - losses for point in moved]) / steps
         # A step's own residual understates its noise by its leverage.
-        at, columns, _ = mode.regressions[-1]
-        leverage = (
-            columns * np.linalg.solve(mode.known_state_curvature[np.ix_(at, at)], columns.T).T
-        )
-        influence[system.layout.order[-1] > 0] /= 1 - leverage.sum(axis=1, keepdims=True).clip(
-            max=0.95
-        )
+        leverage = (mode.regressions[-1].columns * self._projection.T).sum(axis=1, keepdims=True)
+        influence[system.layout.order[-1] > 0] /= 1 - leverage.clip(max=0.95)
         influence = influence[system.layout.order.any(axis=0)]
         influence -= influence.mean(axis=0)
         precision = mode.posterior.precision.copy()
