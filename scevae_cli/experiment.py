@@ -1,17 +1,15 @@
-"""One experiment: load, intervene, fit, evaluate, check, save."""
+"""One experiment: load, analyse, save."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from scevae_cli.data.series import Loaded, Series
-from scevae_cli.effects.checks import run_checks
-from scevae_cli.effects.evaluate import evaluate
-from scevae_cli.effects.refit import score_by_refit
+from scevae_cli.analysis import FIT_SHARE, analyse, columns_to_read
+from scevae_cli.data.series import Loaded
 from scevae_cli.effects.result import Result
 from scevae_cli.errors import UserError
-from scevae_cli.models.base import Fit, Problem, Progress
+from scevae_cli.models.base import Problem, Progress
 from scevae_cli.report.page import run_page
 from scevae_cli.runs.cache import StoredFit, fit_key, fit_once
 from scevae_cli.runs.claims import METRICS, WEIGHTS, Job, folder_lock
@@ -25,59 +23,14 @@ from scevae_cli.runs.folder import (
     save_run,
     working_in,
 )
-from scevae_cli.seeds import stream
 from scevae_cli.settings import RunSettings, implementation
 
 log = logging.getLogger(__name__)
-_FIT_SHARE = 0.8  # of the progress bar
-
-
-def columns_to_read(settings: RunSettings) -> tuple[str, ...]:
-    column = getattr(settings.intervention, "column", None)
-    return () if column is None else (column,)
 
 
 def load(settings: RunSettings) -> Loaded:
     dataset = implementation("dataset", settings.dataset.name)
     return dataset.load(settings.dataset, settings.seed, columns_to_read(settings))
-
-
-def analyse(
-    loaded: Loaded,
-    settings: RunSettings,
-    device: str,
-    progress: Progress,
-    stored: StoredFit | None = None,
-) -> tuple[Result, StoredFit]:
-    """Everything between reading and writing. `stored` is the fit, if it is already made."""
-    model, seed, cache = settings.model, settings.seed, settings.cache
-    restore = implementation("model", model.name).restore
-    # Before the fit, which takes long, because this may still find fault with the input.
-    intervention = implementation("intervention", settings.intervention.name).intervene(
-        loaded, settings.intervention, stream(seed, "intervention")
-    )
-    if stored is None:
-        problems = [Problem(loaded.series, seed)]
-        [stored] = fit_once(problems, model, device, cache, lambda at: progress(_FIT_SHARE * at))
-    progress(_FIT_SHARE)
-    log.info("The %s fit is %s", model.name, "reused" if stored.reused else f"made on {device}")
-    fit = restore(loaded.series, stored.weights, model)
-
-    def refit(variants: Sequence[Series]) -> list[Fit]:
-        # On the CPU, because a sweep's workers run the checks while its GPU makes further fits.
-        problems = [Problem(series, seed) for series in variants]
-        fits = fit_once(problems, model, "cpu", cache, lambda _: progress(_FIT_SHARE))
-        return [
-            restore(series, made.weights, model)
-            for series, made in zip(variants, fits, strict=True)
-        ]
-
-    result = evaluate(loaded, fit, intervention, model.name, settings.horizon)
-    if f"{model.name}/{settings.intervention.name}" in settings.refit:
-        result = score_by_refit(result, loaded, intervention, refit)
-    result = run_checks(result, fit, refit, settings.checks, seed)
-    progress(1.0)  # a job that waits for these fits may start
-    return replace(result, metrics={**result.metrics, "fit_reused": stored.reused}), stored
 
 
 def save(folder: Path, result: Result, fit: StoredFit, provenance: Provenance) -> None:
@@ -123,7 +76,7 @@ def fit_together(jobs: Sequence[Job], device: str, progress: Progress) -> None:
     def fit_into(folders: list[Path]) -> None:
         try:
             batch = [problems[folder] for folder in folders]
-            fits = fit_once(batch, model, device, cache, lambda at: progress(_FIT_SHARE * at))
+            fits = fit_once(batch, model, device, cache, lambda at: progress(FIT_SHARE * at))
         except (UserError, RuntimeError):  # one fit diverged, or the GPU's memory is too small
             if half := len(folders) // 2:
                 fit_into(folders[:half])

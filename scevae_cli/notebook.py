@@ -13,6 +13,7 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from scevae_cli import experiment
+from scevae_cli.analysis import analyse, columns_to_read
 from scevae_cli.data.file import from_memory, grid_from_memory
 from scevae_cli.effects.result import Effect, Result
 from scevae_cli.errors import require
@@ -101,8 +102,8 @@ def estimate(
             grid, fit = grid_from_memory(data, chosen.dataset), None
             result, checksum = maps.estimate_map(grid, chosen, device, display.show), grid.checksum
         else:
-            loaded = from_memory(data, chosen.dataset, experiment.columns_to_read(chosen))
-            result, fit = experiment.analyse(loaded, chosen, device, display.show)
+            loaded = from_memory(data, chosen.dataset, columns_to_read(chosen))
+            result, fit = analyse(loaded, chosen, device, display.show)
             checksum = loaded.checksum
     arguments = {**columns, **options, **({"settings": dict(settings)} if settings else {})}
     listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())

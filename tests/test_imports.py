@@ -8,6 +8,7 @@ LAYERS = [
     "reproduce notebook",
     "maps",
     "experiment",
+    "analysis",
     "report",
     "runs",
     "effects",
