@@ -1,8 +1,12 @@
 # Your own series: CSV, TSV, Excel, Parquet or netCDF. See docs/data.md.
 name: file
 path: null  # one file, or a list of files that are joined on time
-cause: null
+cause: null  # one column, or a list: each one's effect with the others held fixed
 effect: null
+outcome: continuous  # or count, or binary
+offset: null  # the column that a count is a rate of, such as a population
+by: null  # a column of groups, or season or month: an effect for each group
+exogenous: false  # true declares that nothing hidden confounds the cause
 proxies: []  # noisy signs of the hidden confounder
 controls: []  # measured confounders, numeric or categorical
 time: null  # one column or several; null finds it, and [] means row order

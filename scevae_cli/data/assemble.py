@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from scevae_cli.data.axis import Axis
 from scevae_cli.data.cycles import calendar_terms, selection
-from scevae_cli.data.file_settings import MAX_CONTROLS, Settings
+from scevae_cli.data.file_settings import MAX_CAUSES, MAX_CONTROLS, Settings
+from scevae_cli.data.groups import from_calendar, groups_of
 from scevae_cli.data.names import count, listing, quote
-from scevae_cli.data.series import MIN_STEPS, Array, Mask, Series, Variable
+from scevae_cli.data.series import MIN_STEPS, Array, Mask, Series, Variable, interpolate
 from scevae_cli.data.values import with_levels
 from scevae_cli.errors import UserError, require
 
@@ -28,31 +31,50 @@ class Assembler:
         self._calendars: dict[int, tuple[Array, list[str]]] = {}
 
     def series(self, measured: Sequence[Measured]) -> tuple[Series, list[str]]:
-        """From the cause, the effect, the proxies and the controls, in that order."""
+        """From the first cause, the effect, the other causes, the proxies, the controls, and the
+        offset and the groups' column if there are any, in that order."""
         notes: list[str] = []
         measured = [self._transformed(*item) for item in measured]
-        split = 2 + len(self.settings.proxies)
-        (cause, cause_variable), (effect, effect_variable) = map(_as_quantity, measured[:2])
+        settings, rest = self.settings, iter(measured[2:])
+        named = [measured[0], *islice(rest, len(settings.causes) - 1)]
+        (cause, cause_variable), *further = self._causes(named)
+        kept = self._informative(list(islice(rest, len(settings.proxies))), "proxy", notes)
+        proxies = [_coded(*item) for item in kept]
+        kept = self._informative(list(islice(rest, len(settings.controls))), "control", notes)
+        controls = [column for item in kept for column in _indicators(*_coded(*item))] + further
+        effect, effect_variable = self._outcome(*measured[1])
+        effect, offset = self._rate(effect, *next(rest)) if settings.offset else (effect, None)
+        for item in further:
+            self._usable(*item, effect, effect_variable)
         used = self._usable(cause, cause_variable, effect, effect_variable)
-        proxies = [_coded(*item) for item in self._informative(measured[2:split], "proxy", notes)]
-        kept = self._informative(measured[split:], "control", notes)
-        controls = [column for item in kept for column in _indicators(*_coded(*item))]
         require(
             len(controls) <= min(MAX_CONTROLS, used.sum() // 2),
             f"the controls make {len(controls)} columns, one for each category, which is too many "
             f"for {used.sum():,} steps (the limit is half the steps, or {MAX_CONTROLS}); use fewer",
         )
         calendar, terms = self._calendar(int(used.sum()))
+        groups = None
+        if settings.by:
+            groups = groups_of(
+                *next(rest, None) or from_calendar(self.axis, settings.by), cause, used
+            )
+            # Each group has a level of its own, and so have the steps without one.
+            calendar = np.column_stack([calendar, groups.members])
+            terms = terms + [f"level by {groups.by}"] * len(groups.names)
         # Within a few selected months or hours many calendar terms are all but alike.
         tolerances = np.r_[np.full(len(controls), 1e-10), np.full(len(terms), 1e-4), 1e-10]
         design = np.column_stack([self._stack(controls)[used], calendar[used], cause[used]])
         keep = _independent(design, tolerances)
-        require(
-            keep[-1],
-            f"the cause {quote(cause_variable.name)} is fully determined by the controls and the "
-            "calendar, so its effect cannot be told from theirs; drop that control, or set "
-            "dataset.calendar=none",
-        )
+        for column, (_, variable) in [
+            *enumerate(further, len(controls) - len(further)),
+            (-1, (cause, cause_variable)),
+        ]:
+            require(
+                keep[column],
+                f"the cause {quote(variable.name)} is fully determined by the "
+                f"{'other causes, the ' * bool(further)}controls and the calendar, so its effect "
+                "cannot be told from theirs; drop that control, or set dataset.calendar=none",
+            )
         keep_controls, keep_terms = keep[: len(controls)], keep[len(controls) : -1]
         if redundant := [
             v.name for (_, v), k in zip(controls, keep_controls, strict=True) if not k
@@ -73,6 +95,12 @@ class Assembler:
             effect_variable=effect_variable,
             proxy_variables=tuple(variable for _, variable in proxies),
             control_variables=tuple(variable for _, variable in controls),
+            outcome=settings.outcome,
+            offset=offset,
+            groups=groups,
+            further_causes=len(further),
+            exogenous=settings.exogenous,
+            seasons_differ={"trend", "year"} <= set(settings.calendar),
         )
         kept_terms = [term for term, k in zip(terms, keep_terms, strict=True) if k]
         return series, _summary(series, measured, used, kept_terms) + notes
@@ -85,13 +113,69 @@ class Assembler:
             self._calendars = {usable: calendar_terms(self.axis, self.settings.calendar, usable)}
         return self._calendars[usable]
 
-    def _transformed(self, data: Array, variable: Variable) -> Measured:
-        def refuse(wrong: Mask, problem: str) -> None:
-            if wrong.any():
-                at = int(np.argmax(wrong))
-                where = f"{quote(variable.name)} is {data[at]:g} at {self.axis.times.label(at)}"
-                raise UserError(f"{where}, {problem}")
+    def _refuse(self, data: Array, variable: Variable, wrong: Mask, problem: str) -> None:
+        if wrong.any():
+            at = int(np.argmax(wrong))
+            where = f"{quote(variable.name)} is {data[at]:g} at {self.axis.times.label(at)}"
+            raise UserError(f"{where}, {problem}")
 
+    def _causes(self, named: Sequence[Measured]) -> list[Measured]:
+        """Numbers, or 0/1 columns that each set a category against the first."""
+        causes = []
+        for data, variable in named:
+            if variable.kind != "categorical":
+                causes.append((data, variable))
+                continue
+            data, variable = _coded(data, variable)
+            levels = variable.levels
+            causes += [
+                (column, replace(flag, levels=(levels[0], level)))
+                for (column, flag), level in zip(
+                    _indicators(data, variable), levels[1:], strict=False
+                )
+            ] or [(data, variable)]
+        require(
+            len(causes) <= MAX_CAUSES,
+            f"dataset.cause makes {len(causes)} causes, one for each category but the first, and "
+            f"the limit is {MAX_CAUSES}; merge categories, or code them as numbers",
+        )
+        return causes
+
+    def _outcome(self, data: Array, variable: Variable) -> Measured:
+        kind, name = self.settings.outcome, quote(variable.name)
+        require(
+            len(variable.levels) <= 2 and (variable.levels or variable.kind == "continuous"),
+            f"{name} holds categories ({listing(map(quote, variable.levels), 4)}), "
+            "but an effect needs numbers, or two categories at most; code it as numbers",
+        )
+        require(
+            kind == "continuous" or not variable.log,
+            f"dataset.outcome={kind} gives ratios by itself; take {name} out of dataset.log",
+        )
+        if kind == "count":
+            advice = (
+                "and a count cannot be negative; if that marks a gap, add it to dataset.missing"
+            )
+            self._refuse(data, variable, data < 0, advice)
+        elif kind == "binary":
+            advice = "and a binary outcome is 0 or 1; recode it, or change dataset.outcome"
+            self._refuse(data, variable, np.isfinite(data) & (data != 0) & (data != 1), advice)
+        return data, variable
+
+    def _rate(self, counts: Array, exposure: Array, variable: Variable) -> tuple[Array, Array]:
+        """The counts at the steps that have an exposure, and its logarithm."""
+        impossible = (exposure < 0) | ((exposure == 0) & (counts > 0))
+        self._refuse(exposure, variable, impossible, "and an offset must be above zero; mend it")
+        known = exposure > 0
+        require(
+            known.any() and not variable.levels,
+            f"dataset.offset: {quote(variable.name)} holds no amounts; choose another column",
+        )
+        logarithm = np.log(exposure, where=known, out=np.full(len(known), np.nan))
+        return np.where(known, counts, np.nan), interpolate(logarithm)
+
+    def _transformed(self, data: Array, variable: Variable) -> Measured:
+        refuse = partial(self._refuse, data, variable)
         refuse(np.abs(data) > _LARGEST, "too large to compute with; rescale it")
         if not variable.log:
             return data, variable
@@ -136,17 +220,6 @@ class Assembler:
 
 def _constant(values: Array) -> bool:
     return bool(np.ptp(values) <= 1e-13 * np.abs(values).max())
-
-
-def _as_quantity(item: Measured) -> Measured:
-    """A cause or effect: numbers, or two categories as 0 and 1."""
-    data, variable = item
-    require(
-        len(variable.levels) <= 2 and (variable.levels or variable.kind == "continuous"),
-        f"{quote(variable.name)} holds categories ({listing(map(quote, variable.levels), 4)}), "
-        "but a cause or effect needs numbers, or two categories at most; code it as numbers",
-    )
-    return data, variable
 
 
 def _coded(data: Array, variable: Variable) -> Measured:
@@ -213,9 +286,11 @@ def _summary(
         return f"{variable.name} ({stated})" if stated else variable.name
 
     proxies = listing(map(described, series.proxy_variables)) or "none"
-    controls = listing(variable.name for variable in series.control_variables) or "none"
+    first = len(series.control_variables) - series.further_causes
+    controls = listing(variable.name for variable in series.control_variables[:first]) or "none"
+    causes = listing(map(described, (series.cause_variable, *series.control_variables[first:])))
     notes = [
-        f"Cause: {described(series.cause_variable)}. Effect: {described(series.effect_variable)}. "
+        f"Cause: {causes}. Effect: {described(series.effect_variable)}. "
         f"Proxies: {proxies}. Controls: {controls}."
     ]
     if gaps := [f"{v.name} {n:,}" for data, v in measured if (n := np.isnan(data).sum())]:
@@ -225,5 +300,7 @@ def _summary(
     if not used.all():
         notes.append(f"The estimate rests on {used.sum():,} steps with both cause and effect.")
     parts = (f"{name} ({count(number, 'term')})" for name, number in Counter(terms).items())
+    if series.groups and (unknown := (used & (series.groups.codes < 0)).sum()):
+        notes.append(f"Steps without a group, which count for the whole only: {unknown:,}.")
     notes.append(f"Calendar terms, for the models that use them: {listing(parts) or 'none'}.")
     return notes

@@ -9,6 +9,8 @@ from scevae_cli.data.series import MAX_PROXIES
 from scevae_cli.errors import require
 
 MAX_CONTROLS = 200  # columns, once each category has its own
+MAX_CAUSES = 12  # likewise; each takes a fit
+OUTCOMES = ("continuous", "count", "binary")
 CALENDAR_PARTS = ("trend", "year", "week", "day")
 STEP = re.compile(r"([1-9]\d{0,5})?(s|min|h|D|W|M|Y)")
 
@@ -17,8 +19,12 @@ STEP = re.compile(r"([1-9]\d{0,5})?(s|min|h|D|W|M|Y)")
 class Settings:
     name: str
     path: Any
-    cause: str | None
+    cause: Any  # a name, or a list of them
     effect: str | None
+    outcome: str
+    offset: str | None
+    by: str | None
+    exogenous: bool
     # A list may also be given as its one item.
     proxies: Any
     controls: Any
@@ -49,6 +55,7 @@ class Settings:
             setattr(self, key, as_names(getattr(self, key), key))
         if self.time is not None:
             self.time = as_names(self.time, "time")
+        self.cause = self.causes[0] if len(self.causes) == 1 else self.causes
         require(self.cause, "dataset.cause is not set; name the column of the cause")
         require(self.effect, "dataset.effect is not set; name the column of the effect")
         for key, limit in (("proxies", MAX_PROXIES), ("controls", MAX_CONTROLS)):
@@ -58,6 +65,16 @@ class Settings:
         self.months = _whole_numbers(self.months, "months", range(1, 13))
         self.hours = _whole_numbers(self.hours, "hours", range(24))
         check_space(self.space, self.region)
+        _check_choice("outcome", self.outcome, OUTCOMES)
+        require(
+            self.offset is None or self.outcome == "count",
+            "dataset.offset is what a count is a rate of; add dataset.outcome=count, or drop it",
+        )
+        require(
+            self.space == "mean" or (self.by is None and len(self.causes) == 1),
+            f"dataset.space={self.space} takes one cause and no dataset.by; make the other causes "
+            "controls, and choose a group with dataset.months or dataset.hours",
+        )
         _check_choice("repeats", self.repeats, ("refuse", "mean", "first", "last"))
         _check_choice("join", self.join, ("auto", "calendar", "nearest"))
         _check_choice("date_order", self.date_order, (None, "dmy", "mdy", "ymd"))
@@ -69,6 +86,10 @@ class Settings:
             f"dataset.step={self.step} is unknown; use a length such as 30min, 1h, 1D, 1W, 1M "
             "or 1Y, or a positive number where time is a plain number",
         )
+
+    @property
+    def causes(self) -> list[str]:
+        return as_names(self.cause, "cause")
 
 
 def as_names(value: Any, key: str) -> list[str]:

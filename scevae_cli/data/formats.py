@@ -83,14 +83,15 @@ def checksum(files: Sequence[Path]) -> str:
 
 def series_checksum(series: Series) -> str:
     values = np.column_stack([series.cause, series.effect, series.proxies, series.controls])
+    for part in (series.offset, series.groups.codes if series.groups else None):
+        values = values if part is None else np.column_stack([values, part])
     return hashlib.sha256(values.tobytes()).hexdigest()
 
 
 def _wanted(settings: Settings, columns: Sequence[str]) -> list[str]:
     """The variables' names as typed, and without what may be a file's name before them."""
-    names = map(
-        str, [settings.cause, settings.effect, *settings.proxies, *settings.controls, *columns]
-    )
+    single = filter(None, (settings.effect, settings.offset, settings.by))
+    names = [*settings.causes, *single, *settings.proxies, *settings.controls, *columns]
     return list(dict.fromkeys(x for name in names for x in (name, re.split("[.:]", name)[-1])))
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from scevae_cli.data import axis as time_axis
 from scevae_cli.data.assemble import Assembler, Measured
 from scevae_cli.data.file_settings import Settings
+from scevae_cli.data.groups import CALENDAR_GROUPS
 from scevae_cli.data.names import count, fold, listing, matches, nearest, quote
 from scevae_cli.data.series import MIN_STEPS, Array, Loaded, Mask, Series, Variable
 from scevae_cli.data.source import ROW_ORDER, Field, Source
@@ -90,8 +92,9 @@ class Reading:
             return [locate(name, key, sources) for name in names if name is not None]
 
         named = [
-            *find("dataset.cause", [settings.cause]),
+            *find("dataset.cause", settings.causes[:1]),
             *find("dataset.effect", [settings.effect]),
+            *find("dataset.cause", settings.causes[1:]),
             *find("dataset.proxies", settings.proxies),
             *find("dataset.controls", settings.controls),
         ]
@@ -127,8 +130,18 @@ class Reading:
                 log=item in marked["log"],
             )
             fields.append(source.field(name, variable))
-        extra = find("intervention.column", self.columns)
-        return fields + [source.field(name, Variable(name)) for source, name in extra]
+        # These may have one of the roles above too. A column comes before the calendar's groups.
+        has_column = any(matches(settings.by or "", source.names) for source in sources)
+        by = None if settings.by in CALENDAR_GROUPS and not has_column else settings.by
+        extra = {
+            "dataset.offset": [settings.offset],
+            "dataset.by": [by],
+            "intervention.column": self.columns,
+        }
+        for key, wanted in extra.items():
+            kind: Any = "categorical" if key == "dataset.by" else "continuous"
+            fields += [s.field(name, Variable(name, kind=kind)) for s, name in find(key, wanted)]
+        return fields
 
     def _align(self) -> None:
         """Take the effect's steps, as far as the cause's record overlaps them."""

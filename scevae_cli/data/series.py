@@ -13,6 +13,7 @@ Mask = NDArray[np.bool_]
 MIN_STEPS = 30  # with both cause and effect observed
 MAX_STEPS = 2_000_000
 MAX_PROXIES = 200
+BENDS_PER_YEAR, STEPS_PER_BEND, MAX_BENDS = 7, 30, 200
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,18 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class Groups:
+    by: str
+    names: tuple[str, ...]
+    codes: np.ndarray  # (time,) positions in `names`; -1 where a step has no group
+
+    @property
+    def members(self) -> Mask:
+        """(time, group)"""
+        return self.codes[:, None] == np.arange(len(self.names))
+
+
+@dataclass(frozen=True)
 class Series:
     """Evenly spaced steps, oldest first, unscaled. NaN marks a missing value or an absent step."""
 
@@ -47,9 +60,29 @@ class Series:
     proxy_variables: tuple[Variable, ...]
     control_variables: tuple[Variable, ...] = ()  # one for each column of `controls`
     hold_out: bool = False  # whether models must learn without the test period
+    outcome: str = "continuous"  # or "count" or "binary"
+    offset: Array | None = None  # (time,) finite: the logarithm of what a count is a rate of
+    groups: Groups | None = None
+    further_causes: int = 0  # the last so many controls
+    exogenous: bool = False  # whether the user declares that nothing hidden drives the cause
+    seasons_differ: bool = False  # whether each year may have a course of its own
 
     def __len__(self) -> int:
         return len(self.time)
+
+    @property
+    def years(self) -> float:
+        """The record's length; zero if its times are not dates."""
+        if self.time.dtype.kind not in "MO":
+            return 0.0
+        span = np.timedelta64(self.time[-1] - self.time[0]) / np.timedelta64(1, "D")
+        return float(span / 365.25 * len(self) / max(len(self) - 1, 1))
+
+    @property
+    def seasonal_bends(self) -> int:
+        """The degrees of freedom that the course of the years takes, beside `calendar`."""
+        borne = min(self.learning_rows.sum() // STEPS_PER_BEND, MAX_BENDS)
+        return int(min(round(BENDS_PER_YEAR * self.years), borne)) * self.seasons_differ
 
     @property
     def test_start(self) -> int:
@@ -91,7 +124,30 @@ class Series:
     def part(self, steps: slice) -> "Series":
         """A stretch of the series, all of which may be learned from."""
         timed = ("time", "cause", "effect", "proxies", "controls", "calendar", "selected")
-        return replace(self, hold_out=False, **{name: getattr(self, name)[steps] for name in timed})
+        return replace(
+            self,
+            hold_out=False,
+            offset=None if self.offset is None else self.offset[steps],
+            groups=self.groups and replace(self.groups, codes=self.groups.codes[steps]),
+            **{name: getattr(self, name)[steps] for name in timed},
+        )
+
+    def of_further_causes(self) -> list["Series"]:
+        """For each, the series in which it is the cause and the other causes are controls."""
+        swapped = []
+        for column in range(self.controls.shape[1] - self.further_causes, self.controls.shape[1]):
+            controls, variables = self.controls.copy(), list(self.control_variables)
+            controls[:, column], variables[column] = self.cause, self.cause_variable
+            swapped.append(
+                replace(
+                    self,
+                    cause=self.controls[:, column],
+                    cause_variable=self.control_variables[column],
+                    controls=controls,
+                    control_variables=tuple(variables),
+                )
+            )
+        return swapped
 
     def without_proxy(self, proxy: int) -> "Series":
         kept = self.proxy_variables[:proxy] + self.proxy_variables[proxy + 1 :]

@@ -61,7 +61,7 @@ def test_useless_proxies_and_controls_are_dropped_with_a_note(read, table):
     [
         ({"w": 1.0}, {}, "the cause 'w' is constant"),
         ({"y": np.nan}, {}, "the effect 'y' has no values"),
-        ({"w": list("abc") * 30}, {}, "needs numbers"),
+        ({"y": list("abc") * 30}, {}, "needs numbers"),
         ({"x": lambda t: 3 * t["w"]}, {"controls": ["x"]}, "fully determined"),
         (
             {"x": [f"{n % 9} mm" for n in range(90)]},
