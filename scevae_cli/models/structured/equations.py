@@ -1,6 +1,6 @@
 """The model, with every term that it may have. docs/method.md states the same in formulas."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -53,11 +53,13 @@ class Moments(NamedTuple):
 
 
 class Pilot(NamedTuple):
-    """Estimates of z that owe nothing to Y. Terms that are not linear in z are built on them."""
+    """Estimates of z. An equation's curves of z are built on one that owes nothing to its target."""
 
     spread: Array  # (dim,) the standard deviation of z
+    drifts: Mapping[tuple[Node, Node], Array]  # (time,) a proxy's gain on a dimension, about 1
     given_proxies: Moments  # in those standard deviations
     given_cause: Moments | None = None  # and the proxies
+    without_proxies: Moments | None = None  # given W and Y
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,8 @@ class Equations:
             features = [Feature(None, row, dim) for row in self.design.cosines[:GAIN_TERMS]]
             terms.append(Term(Key(node, Role.GAIN, dim), features, 0.5, RARE))
         channels = self.design.channels
+        if self.pilot and self.pilot.without_proxies and not channels[node.number].limited:
+            terms += self._bends(node, dims, self.pilot.without_proxies, self.pilot)
         for other in self._channels[: node.number]:
             # The levels of a categorical proxy exclude each other.
             siblings = channels[other.number].proxy == channels[node.number].proxy
@@ -202,15 +206,16 @@ class Equations:
             terms += [self._link(node, channel, *lagged, not dims) for lagged in enumerate(lags)]
         return terms
 
-    def _cause_bends(self, z: Moments, spreads: Array) -> Iterator[Term]:
-        """Linear in z about the pilot, so that W also tells of the curve's part."""
-        for dim in self.structure.shown:
-            mean, spread = z.mean[:, dim.number], spreads[dim.number]
+    def _bends(self, node: Node, dims: list[Node], z: Moments, pilot: Pilot) -> Iterator[Term]:
+        """Linear in z about the pilot, so that the variable also tells of the curve's part."""
+        for dim in dims:
+            mean, spread = z.mean[:, dim.number], pilot.spread[dim.number]
+            gain = pilot.drifts.get((node, dim), 1.0)
             features = [
-                Feature(value - slope * mean, slope / spread, dim)
+                Feature(gain * (value - slope * mean), gain * slope / spread, dim)
                 for value, slope in zip(*z.bends(dim.number), strict=True)
             ]
-            yield Term(Key(CAUSE, Role.BEND, dim), features, BEND_SIZES, POSSIBLE)
+            yield Term(Key(node, Role.BEND, dim), features, BEND_SIZES, POSSIBLE)
 
     def _outcome_bends(self, z: Moments) -> Iterator[Term]:
         """In the mean alone: through z itself they would also fit a changing variance of Y."""
@@ -235,7 +240,7 @@ class Equations:
         terms = [*self._shared(CAUSE), *feedback]
         # Where W is 0/1 or floored, a curve of z would only mimic that shape.
         if self.pilot and not self.design.cause_is_limited:
-            terms += self._cause_bends(self.pilot.given_proxies, self.pilot.spread)
+            terms += self._bends(CAUSE, self.structure.shown, self.pilot.given_proxies, self.pilot)
         return Equation(CAUSE, self.design.own_lags[CAUSE, 0], terms, self.design.counted)
 
     def _outcome(self) -> Equation:

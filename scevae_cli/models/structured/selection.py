@@ -27,6 +27,7 @@ from scevae_cli.models.structured.solution import (
     mode_of,
     refined,
     with_best_memory,
+    with_proxy_shapes,
 )
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Node, Role
 from scevae_cli.models.structured.verdict import Ruling, ruling_on
@@ -57,7 +58,7 @@ class Candidate:
 
 def latent_model(design: Design, most_dims: int) -> Candidate:
     """The simplest structure whose placebos are silent, or else the simplest of all."""
-    first = _with_best_lags(with_best_memory(_from_proxies(design, 1)))
+    first = _with_best_lags(with_best_memory(with_proxy_shapes(_from_proxies(design, 1))))
     simplest = Candidate(_completed(first), LOOSE_AT_FIRST)
     if simplest.misfit.scale < SILENT:
         return simplest
@@ -130,10 +131,10 @@ def _richer(
 
 
 def _refitted(first: Solution, design: Design, structure: Structure) -> Solution:
-    equations = list(Equations(design, structure))
+    equations = list(Equations(design, structure, first.pilot))
     scales = {**first_scales(equations), **first.mode.posterior.scales}
     start = mode_of(equations, scales, first.mode.values)
-    return Solution(design, structure, equations, descend(start, tolerance=ROUGH))
+    return Solution(design, structure, equations, descend(start, tolerance=ROUGH), first.pilot)
 
 
 def _from_proxies(design: Design, dims: int) -> Solution:

@@ -75,14 +75,25 @@ class Solution:
             z = _moments(self.within(given[:-2]), shown, steps)
             spread = np.sqrt((z.mean**2 + z.variance)[design.rows].mean(axis=0))
             spread = self.pilot.spread if self.pilot else spread
-            pilot = Pilot(spread, z.over(spread))
+            pilot = Pilot(spread, self._drifts(design), z.over(spread))
             given = list(Equations(design, self.structure, pilot))
+            blind = [equation for equation in given if equation.node.kind is not Kind.PROXY]
             pilot = pilot._replace(
-                given_cause=_moments(self.within(given[:-1]), shown, steps).over(spread)
+                given_cause=_moments(self.within(given[:-1]), shown, steps).over(spread),
+                without_proxies=_moments(self.within(blind), shown, steps).over(spread),
             )
         equations = list(Equations(design, self.structure, pilot))
         mode = self.within(equations)
         return replace(self, design=design, equations=equations, mode=mode, pilot=pilot)
+
+    def _drifts(self, design: Design) -> dict[tuple[Node, Node], Array]:
+        drifts = {}
+        for key, weights in self.mode.values.items():
+            if key.role is Role.GAIN and key.source:
+                gain = weights @ design.cosines[: len(weights)]
+                gain += self.mode.value(key._replace(role=Role.LOADING))
+                drifts[key.equation, key.source] = gain / np.sqrt(np.mean(gain**2) + 1e-12)
+        return drifts
 
     def linearised(self, design: Design) -> Design:
         """With the working readings of its limited proxies, as these parameters imply them."""
@@ -168,13 +179,26 @@ def _regressed_on(guess: Array, mode: Mode) -> Mode:
     return replace(mode, parameters=parameters)
 
 
+def with_proxy_shapes(first: Solution) -> Solution:
+    """A proxy that drifts or saturates would otherwise mislead the choice of memories and lags."""
+    for role in (Role.GAIN, Role.BEND):
+        piloted = first.carried_to(first.design) if role is Role.BEND else first
+        present = first.mode.posterior.scales
+        shapes = {t.key for e in piloted.equations[:-2] for t in e.terms if t.key.role is role}
+        wider = piloted.within(piloted.equations, lambda term, keys=shapes: term.key in keys)
+        if added := shrinkage.wanted(wider, present, {}):
+            start = mode_of(piloted.equations, {**present, **added}, first.mode.values)
+            first = replace(piloted, mode=descend(start, tolerance=ROUGH))
+    return first
+
+
 def with_best_memory(best: Solution) -> Solution:
     """A variable's memory and its noise's can stand in for each other, so each is a mode."""
     start = best
     owners = [node for node in (CAUSE, OUTCOME) if _own_lag(node) in start.mode.values]
     for nodes in [*combinations(owners, 1), *combinations(owners, 2)]:
         structure = replace(start.structure, noisy_memory=frozenset(nodes))
-        equations = list(Equations(start.design, structure))
+        equations = list(Equations(start.design, structure, start.pilot))
         values = {
             key: v
             for key, v in start.mode.values.items()
@@ -183,7 +207,10 @@ def with_best_memory(best: Solution) -> Solution:
         for node in nodes:
             memory = start.mode.values[_own_lag(node)].clip(-0.9, 0.9)
             values[Key(node, Role.AUTOREGRESSION, lag=1)] = np.arctanh(memory)
-        mode = descend(mode_of(equations, first_scales(equations), values), tolerance=ROUGH)
+        scales = start.mode.posterior.scales.items()
+        kept = {key: scale for key, scale in scales if key.role in (Role.GAIN, Role.BEND)}
+        mode = mode_of(equations, first_scales(equations) | kept, values)
+        mode = descend(mode, tolerance=ROUGH)
         if mode.smoothed.loss < min(
             best.mode.smoothed.loss, start.mode.smoothed.loss - WORTH_A_SWAP
         ):
@@ -198,7 +225,7 @@ def _own_lag(node: Node) -> Key:
 def refined(solution: Solution) -> Solution:
     """Take in the optional terms that the data want, drop the others, and find the mode."""
     for _ in range(ROUNDS):
-        if any(key[:2] == (CAUSE, Role.BEND) for key in solution.mode.values):
+        if any(key.role is Role.BEND and key.equation != OUTCOME for key in solution.mode.values):
             solution = solution.carried_to(solution.design)
         mode, equations, present = solution.mode, solution.equations, solution.mode.posterior.scales
         widest = solution.within(equations, lambda term: term.odds)
