@@ -9,7 +9,10 @@ defaults:
 
 seed: 0  # drives the data, the intervention and the fit, as separate streams
 device: auto  # auto, cpu, cuda or cuda:N
-horizon: 30  # steps of impulse response that the total effect sums, after the same step
+# The later steps that the total effect sums. null is 30, or fewer for long steps or a short series.
+horizon: null
+per: 1  # the rise of the cause that ratios and the summary are stated for
+reference: mean  # the dose that curves are relative to: mean, minimum (of the outcome) or a number
 checks: quick  # none, quick or all
 # MODEL/INTERVENTION pairs whose counterfactual score is that of a refit on the intervened world,
 # as the paper scores tsdeconf.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from scevae_cli.data.series import Loaded, Series
 from scevae_cli.effects.checks import run_checks
+from scevae_cli.effects.curves import check_reference
 from scevae_cli.effects.evaluate import evaluate
 from scevae_cli.effects.refit import score_by_refit
 from scevae_cli.effects.result import Result
@@ -33,7 +34,8 @@ def analyse(
     """Everything between reading and writing. `stored` is the fit, if it is already made."""
     model, seed, cache = settings.model, settings.seed, settings.cache
     restore = implementation("model", model.name).restore
-    # Before the fit, which takes long, because this may still find fault with the input.
+    # Before the fit, which takes long, because these may still find fault with the input.
+    check_reference(loaded.series, settings.reference)
     intervention = implementation("intervention", settings.intervention.name).intervene(
         loaded, settings.intervention, stream(seed, "intervention")
     )
@@ -53,7 +55,9 @@ def analyse(
             for series, made in zip(variants, fits, strict=True)
         ]
 
-    result = evaluate(loaded, fit, intervention, model.name, settings.horizon)
+    further = refit(loaded.series.of_further_causes()) if loaded.series.further_causes else []
+    asked = settings.horizon, settings.per, settings.reference
+    result = evaluate(loaded, fit, intervention, model.name, *asked, further)
     if f"{model.name}/{settings.intervention.name}" in settings.refit:
         result = score_by_refit(result, loaded, intervention, refit)
     result = run_checks(result, fit, refit, settings.checks, seed)

@@ -7,6 +7,7 @@ module's `Settings` dataclass is the file's schema, so it must import without to
 import difflib
 import importlib
 import importlib.util
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -38,7 +39,9 @@ class RunSettings:
     model: Any
     seed: int
     device: str
-    horizon: int
+    horizon: int | None
+    per: float
+    reference: Any  # mean, minimum or a number
     checks: str
     refit: list[str]
     fdr: float
@@ -52,7 +55,13 @@ class RunSettings:
             re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device),
             f"device={self.device} is unknown; use auto, cpu, cuda or cuda:N",
         )
-        require(20 <= self.horizon <= 1000, f"horizon={self.horizon} must be from 20 to 1000")
+        require(0 <= (self.horizon or 0) <= 1000, f"horizon={self.horizon} must be from 0 to 1000")
+        require(0 < self.per < math.inf, f"per={self.per} must be a number above zero")
+        require(
+            self.reference in ("mean", "minimum") or type(self.reference) in (int, float),
+            f"reference={self.reference} is unknown; use mean, minimum or a value of the cause",
+        )
+        self._check_model()
         require(
             self.checks in ("none", "quick", "all"),
             f"checks={self.checks} is unknown; use none, quick or all",
@@ -67,6 +76,16 @@ class RunSettings:
             self.is_map or self.dataset is None or (self.tiles, self.tile) == (1, None),
             "tiles are parts of a map; set dataset.space=cells, or leave out tiles and tile",
         )
+
+    def _check_model(self) -> None:
+        outcome = getattr(self.dataset, "outcome", "continuous")
+        by = getattr(self.dataset, "by", None)
+        if outcome != "continuous" or by:
+            asked = f"dataset.by={by}" if by else f"dataset.outcome={outcome}"
+            require(
+                getattr(implementation("model", self.model.name), "GENERALISED", False),
+                f"model={self.model.name} cannot fit {asked}; use model=structured or regression",
+            )
 
     @property
     def is_map(self) -> bool:

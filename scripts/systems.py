@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.special import expit, logit
 
 from scevae_cli.data.series import Array, delay
 
@@ -44,6 +45,7 @@ class System:
     lateness: int = 0
     proxy_noise: float = 0.7
     proxy_echo: float = 0.0  # memory of the noise
+    effect_noise: float = 0.6
     effect_echo: float = 0.0
     freedom: float = 1e9  # of the noise in w and y
     levels: int = 0  # cut each proxy into so many classes
@@ -62,7 +64,7 @@ class System:
             x = np.digitize(x, np.linspace(-1.5, 1.5, self.levels + 1)[1:-1]).astype(float)
         shocks = rng.standard_t(self.freedom, (2, length)) * np.sqrt(1 - 2 / self.freedom)
         cause_drive = self.into_cause(z) + 0.9 * shocks[0]
-        effect_drive = self.into_effect(z) + 0.6 * red(self.effect_echo, shocks[1])
+        effect_drive = self.into_effect(z) + self.effect_noise * red(self.effect_echo, shocks[1])
 
         w, y = np.zeros((2, length))
         for t in range(self.delay + 1, length):
@@ -80,6 +82,17 @@ class System:
         seen = seen.mask(rng.random(seen.shape) < self.missing).assign(w=w, w_hat=w_hat)
         total = (pushed_by(w + 0.01) - pushed_by(w - 0.01)).mean() / 0.02
         return Draw(seen[WARM_UP:].reset_index(drop=True), pushed_by(w) - pushed_by(w_hat), total)
+
+
+def as_events(draw: Draw, outcome: str, mean: float, scale: float, seed: int) -> Draw:
+    """With `scale` times y as the log rate of a count, or the log odds of a 0/1 outcome.
+    `total` is then on that scale."""
+    rng, predictor = np.random.default_rng([seed, 1]), scale * draw.table["y"].to_numpy()
+    if outcome == "count":
+        events = rng.poisson(mean * np.exp(predictor) / np.exp(predictor).mean())
+    else:
+        events = 1 * (rng.random(len(predictor)) < expit(logit(mean) + predictor))
+    return Draw(draw.table.assign(y=events), scale * draw.ite, scale * draw.total)
 
 
 def _curved(z: Z) -> Array:

@@ -14,6 +14,7 @@ MIN_STEPS = 30  # with both cause and effect observed
 MAX_STEPS = 2_000_000
 MAX_PROXIES = 200
 BENDS_PER_YEAR, STEPS_PER_BEND, MAX_BENDS = 7, 30, 200
+MAX_BEND_VALUES = 20_000_000  # steps times bends
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,9 @@ class Series:
     @property
     def seasonal_bends(self) -> int:
         """The degrees of freedom that the course of the years takes, beside `calendar`."""
-        borne = min(self.learning_rows.sum() // STEPS_PER_BEND, MAX_BENDS)
-        return int(min(round(BENDS_PER_YEAR * self.years), borne)) * self.seasons_differ
+        borne = int(self.learning_rows.sum()) // STEPS_PER_BEND
+        most = min(borne, MAX_BENDS, MAX_BEND_VALUES // len(self))
+        return min(round(BENDS_PER_YEAR * self.years), most) * self.seasons_differ
 
     @property
     def test_start(self) -> int:

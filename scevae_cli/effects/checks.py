@@ -184,11 +184,22 @@ QUICK = {
 ALL = {**QUICK, "placebo cause": placebo, "future cause": future_cause, "each proxy": each_proxy}
 
 
+def _reason_for_none(result: Result, level: str) -> str | None:
+    """Without an interval there is no claim to refute."""
+    total = result.metrics["effect"]["total"]
+    if total["estimate"] is None:
+        return "there is no estimate to check"
+    if total["lower"] is None and result.metrics["verdict"] == "unchecked":
+        return "this model gives no interval to hold them against"
+    if total["lower"] is None:
+        return "the effect is not identified, so there is no claim to refute"
+    return "checks=none was set" if level == "none" else None
+
+
 def run_checks(result: Result, fit: Fit, refit: Refit, level: str, seed: int) -> Result:
     metrics = result.metrics
-    # Without an interval there is no claim to refute.
-    if level == "none" or metrics["effect"]["total"]["lower"] is None:
-        return result
+    if reason := _reason_for_none(result, level):
+        return replace(result, metrics={**metrics, "no_checks_reason": reason})
     trial = Trial(fit, refit, metrics["horizon"], seed)
     checks: list[Check] = []
     chosen = dict(ALL if level == "all" else QUICK)
@@ -200,11 +211,11 @@ def run_checks(result: Result, fit: Fit, refit: Refit, level: str, seed: int) ->
         except UserError as error:
             outcome, message = "skipped", f"Its refit was not possible: {error}."
         checks.append({"name": name, "outcome": outcome, "message": message})
-    metrics = {**metrics, "checks": checks}
+    metrics = {**metrics, "checks": checks, "no_checks_reason": None}
     failed = [check["name"] for check in checks if check["outcome"] == "failed"]
     if failed and metrics["verdict"] == "identified":
         metrics["verdict"] = "weak"
-        metrics["verdict_reason"] = (
-            f"The proxies pin down the confounder, but a check failed: {', '.join(failed)}."
-        )
+        sound = "The proxies pin down the confounder"
+        sound = "The cause is declared exogenous" if fit.series.exogenous else sound
+        metrics["verdict_reason"] = f"{sound}, but a check failed: {', '.join(failed)}."
     return replace(result, metrics=metrics)

@@ -1,14 +1,16 @@
 """From a fit and an intervention to everything that a run reports."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import xarray as xr
 
-from scevae_cli.data.series import Array, Loaded, Series, Variable
-from scevae_cli.effects import sizes
+from scevae_cli.data.series import Array, Loaded, Series
+from scevae_cli.effects import contrasts, sizes
+from scevae_cli.effects.arrays import paths, responses
+from scevae_cli.effects.curves import Curves
 from scevae_cli.effects.result import (
     FORMAT_VERSION,
     Effect,
@@ -28,8 +30,16 @@ TOLERATED_OUTSIDE = 0.01
 
 
 def evaluate(
-    loaded: Loaded, fit: Fit, intervention: Intervention, model_name: str, horizon: int
+    loaded: Loaded,
+    fit: Fit,
+    intervention: Intervention,
+    model_name: str,
+    horizon: int | None,
+    per: float = 1.0,
+    reference: str | float = "mean",
+    further: Sequence[Fit] = (),
 ) -> Result:
+    """`further` are the fits for the other causes."""
     series, findings = loaded.series, fit.findings
     horizon = sizes.usable_horizon(series, horizon)
     response = fit.impulse_response(horizon)
@@ -40,17 +50,21 @@ def evaluate(
     logged = series.effect_variable.log
     outside = _share_outside(series, intervention.path)
 
-    def beside(regression: Callable[[Series, int | None], Fit]) -> Effect:
-        return sizes.effect_sizes(
-            regression(series, findings.longest_lag).impulse_response(horizon)
-        )
-
+    curves, (size, words) = Curves(fit, horizon, reference), sizes.rise(series.cause_variable, per)
+    groups, groups_p_value = contrasts.by_group(fit, horizon, per)
+    controls = series.control_variables[: series.controls.shape[1] - series.further_causes]
+    beside: dict[str, Effect | None] = {}
+    for key, regression in (("unadjusted", sizes.unadjusted_fit), ("adjusted", sizes.adjusted_fit)):
+        other = regression(series, findings.longest_lag)
+        beside[key] = sizes.effect_sizes(other.impulse_response(horizon))
+        beside[f"{key}_ratio"] = sizes.effect_ratio(other, horizon, per)
     metrics = {
         "format_version": FORMAT_VERSION,
         "model": model_name,
         "cause": label(series.cause_variable),
         "outcome": label(series.effect_variable),
-        "controls": [variable.name for variable in series.control_variables],
+        "controls": [variable.name for variable in controls],
+        "simulated": truth is not None,
         "steps": len(series),
         "horizon": horizon,
         "effect": effect(),
@@ -58,8 +72,17 @@ def evaluate(
         "effect_percent": effect(partial(sizes.in_percent, series)) if logged else None,
         "effect_percent_unit": sizes.unit(series, percent=True) if logged else None,
         "effect_standardised": effect(lambda slope: slope * cause_sd / effect_sd),
-        "unadjusted": beside(sizes.unadjusted_fit),
-        "adjusted": beside(sizes.adjusted_fit),
+        "rise": {"size": size, "words": words},
+        "ratio_name": sizes.ratio_name(series),
+        "effect_ratio": sizes.effect_ratio(fit, horizon, per),
+        **beside,
+        "reference": curves.stated_reference,
+        "least_risk": curves.least_risk,
+        "curved": curves.curved,
+        "by": series.groups and series.groups.by,
+        "groups": groups,
+        "groups_p_value": groups_p_value,
+        "causes": [contrasts.of_cause(each, horizon, per) for each in [fit, *further] if further],
         "verdict": findings.verdict,
         "verdict_reason": findings.reason,
         "converged": findings.converged,
@@ -79,8 +102,8 @@ def evaluate(
     }
     # Undoing a logarithm may overflow in a wild draw, whose bound is then unknown.
     with np.errstate(over="ignore", invalid="ignore"):
-        paths = _paths(fit, intervention.path, factual, altered, truth)
-        arrays = xr.merge([paths, _responses(fit, response)])
+        on_time = paths(fit, intervention.path, factual, altered, truth)
+        arrays = xr.merge([on_time, responses(fit, response, curves)])
     return Result(cast(Metrics, metrics), arrays)
 
 
@@ -109,75 +132,3 @@ def _placebo(placebo: Placebo) -> PlaceboFinding:
         "effect": Band(*np.array([estimate, estimate - margin, estimate + margin])).interval(),
         "acts": placebo.acts,
     }
-
-
-def _variable(axes: Any, values: Any, meaning: str, units: str = "") -> tuple[Any, Any, dict]:
-    return axes, values, {"long_name": meaning, **({"units": units} if units else {})}
-
-
-def _with_bounds(name: str, axis: str, band: Band, meaning: str, units: str) -> dict[str, Any]:
-    return {
-        name: _variable(axis, band.estimate, meaning, units),
-        f"{name}_lower": _variable(axis, band.lower, f"lower 95% bound of {name}", units),
-        f"{name}_upper": _variable(axis, band.upper, f"upper 95% bound of {name}", units),
-    }
-
-
-def _paths(
-    fit: Fit, path: Array, factual: Array, altered: Array, truth: Array | None
-) -> xr.Dataset:
-    series = fit.series
-    cause, effect = series.cause_variable, series.effect_variable
-    # The counterfactual keeps the noise that really occurred, wherever Y was seen.
-    actual = np.where(np.isfinite(series.effect), series.effect, factual[0])
-    counterfactual = effect.to_user(actual - (factual - altered))
-    ite = Band.of(effect.to_user(actual) - counterfactual, fit.findings.bounded)
-    period = np.digitize(np.arange(len(series)), [series.validation_start, series.test_start])
-
-    def of(variable: Variable, values: Array, meaning: str) -> tuple[Any, Any, dict]:
-        return _variable("time", variable.to_user(values), meaning, variable.units)
-
-    variables = {
-        "cause": of(cause, series.cause, cause.name),
-        "intervention": of(cause, path, f"{cause.name} under the intervention"),
-        "effect": of(effect, series.effect, effect.name),
-        "counterfactual": _variable(
-            "time", counterfactual[0], f"{effect.name} under the intervention", effect.units
-        ),
-        "fitted": of(effect, factual[0], f"expected {effect.name}"),
-        "fitted_counterfactual": of(
-            effect, altered[0], f"expected {effect.name} under the intervention"
-        ),
-        **_with_bounds("ite", "time", ite, "observed minus counterfactual outcome", effect.units),
-        "confounder": _variable(("time", "latent"), fit.findings.confounder, "inferred confounder"),
-        "selected": _variable("time", series.selected, "whether the estimate is about this step"),
-        "period": _variable("time", period.astype("int8"), "0 training, 1 validation, 2 test"),
-    }
-    if truth is not None:
-        variables["counterfactual_true"] = of(effect, truth, "the simulator's counterfactual")
-    return xr.Dataset(variables, {"time": series.time})
-
-
-def _responses(fit: Fit, response: Array) -> xr.Dataset:
-    series, history = fit.series, fit.findings.history
-    doses, curve = sizes.dose_response(fit)
-    impulse = Band.of(response, fit.findings.bounded)
-    variables = {
-        **_with_bounds("impulse_response", "lag", impulse, f"response in {sizes.unit(series)}", ""),
-        **_with_bounds(
-            "dose_response",
-            "dose",
-            curve,
-            "change in the mean outcome with the cause held at the dose instead of at its mean",
-            series.effect_variable.units,
-        ),
-    }
-    coordinates = {
-        "lag": _variable("lag", np.arange(response.shape[1]), "steps after the impulse"),
-        "dose": _variable("dose", doses, series.cause_variable.name, series.cause_variable.units),
-    }
-    if history:
-        coordinates["step"] = _variable("step", history["step"], "optimiser step")
-        for period in ("train", "test"):
-            variables[f"rmse_{period}"] = _variable("step", history[period], f"{period} RMSE of Y")
-    return xr.Dataset(variables, coordinates)

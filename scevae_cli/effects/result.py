@@ -55,6 +55,31 @@ class Check(TypedDict):
     message: str
 
 
+class Rise(TypedDict):
+    """The rise of the cause that ratios and the summary are stated for."""
+
+    size: float  # on the scale that `effect` is per unit of
+    words: str  # such as "10 ug/m3 of pm10"
+
+
+class GroupEffect(TypedDict):
+    name: str
+    steps: int
+    effect: Effect
+    effect_ratio: Effect | None
+
+
+class CauseEffect(TypedDict):
+    name: str
+    effect: Effect
+    effect_ratio: Effect | None
+    effect_unit: str
+    rise: Rise
+    verdict: Verdict
+    verdict_reason: str
+    curved: bool | None
+
+
 class Metrics(TypedDict):
     format_version: int
     model: str
@@ -72,7 +97,21 @@ class Metrics(TypedDict):
     adjusted: Effect  # `model=regression`, as `effect`
     verdict: Verdict
     verdict_reason: str
-    # The first release's folders lack these three.
+    # The first release's folders lack those that are not required.
+    simulated: NotRequired[bool]
+    rise: NotRequired[Rise]
+    ratio_name: NotRequired[str | None]  # such as "rate ratio"; None where Y has no ratios
+    effect_ratio: NotRequired[Effect | None]  # for that rise
+    unadjusted_ratio: NotRequired[Effect | None]
+    adjusted_ratio: NotRequired[Effect | None]
+    reference: NotRequired[float | None]  # the dose that curves are relative to
+    least_risk: NotRequired[Interval]  # the dose with the lowest outcome
+    curved: NotRequired[bool | None]
+    by: NotRequired[str | None]
+    groups: NotRequired[list[GroupEffect]]
+    groups_p_value: NotRequired[float | None]
+    causes: NotRequired[list[CauseEffect]]  # empty with one cause
+    no_checks_reason: NotRequired[str | None]
     converged: NotRequired[bool | None]
     misfit_share: NotRequired[float | None]  # of the total effect's interval
     placebos: NotRequired[list[PlaceboFinding]]
@@ -101,15 +140,8 @@ class Metrics(TypedDict):
 
 @dataclass(frozen=True)
 class Result:
-    """`arrays` is in the user's units. An unknown or unbounded bound is NaN.
-
-    On `time`: cause, intervention, effect, ite, ite_lower, ite_upper, counterfactual (effect minus
-    ite), fitted and fitted_counterfactual (the model's E[Y] under either path), selected, period
-    (0 training, 1 validation, 2 test), and from a simulator counterfactual_true.
-    On (`time`, `latent`): confounder. On `lag`: impulse_response, with _lower and _upper.
-    On `dose`: dose_response, with _lower and _upper: the change in mean Y when the cause is held
-    at the dose instead of at its mean. On `step`, for trained networks: rmse_train, rmse_test.
-    """
+    """`arrays` is in the user's units, with NaN for an unknown or unbounded bound.
+    docs/results.md lists its variables."""
 
     metrics: Metrics
     arrays: xr.Dataset

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scevae_cli.data.series import Array, Series
+from scevae_cli.data.series import Array, Series, Variable
 from scevae_cli.effects.result import Effect, Interval
 from scevae_cli.models import regression
 from scevae_cli.models.base import Fit, Problem
 from scevae_cli.settings import option
 
-DOSES = 13
+HORIZON, SHORTEST_HORIZON, STEPS_PER_HORIZON = 30, 5, 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Band:
         lower, upper = np.quantile(draws[1:], [0.025, 0.975], axis=0, method="hazen")
         return cls(draws[0], np.minimum(lower, draws[0]), np.maximum(upper, draws[0]))
 
+    def map(self, rising: Callable[[Array], Array]) -> "Band":
+        return Band(rising(self.estimate), rising(self.lower), rising(self.upper))
+
     def interval(self) -> Interval:
         return {
             "estimate": number(self.estimate),
@@ -44,7 +47,11 @@ def number(value: Array | float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def usable_horizon(series: Series, horizon: int) -> int:
+def usable_horizon(series: Series, horizon: int | None) -> int:
+    """By default 30 steps, or a year if that is fewer, and at most a quarter of the series."""
+    if horizon is None:
+        year = max(round(len(series) / series.years), SHORTEST_HORIZON) if series.years else HORIZON
+        return min(HORIZON, year, len(series) // STEPS_PER_HORIZON)
     return min(horizon, len(series) - 1)
 
 
@@ -62,32 +69,13 @@ def effect_sizes(
     return {"immediate": immediate, "total": total}
 
 
-def dose_response(fit: Fit) -> tuple[Array, Band]:
-    """Mean Y with the cause held at each dose, less that with the cause held at its mean."""
-    series = fit.series
-    observed = series.cause[series.selected & np.isfinite(series.cause)]
-    doses = np.unique(observed)
-    if len(doses) > DOSES:
-        lowest, highest = np.quantile(observed, [0.005, 0.995])
-        doses = np.unique(np.linspace(lowest, highest, DOSES))
-    # Y takes some steps to settle at a new dose.
-    settled = series.selected & (np.cumsum(series.selected) > min(50, series.selected.sum() // 3))
-
-    def mean_outcome(dose: float) -> Array:
-        outcome = fit.outcome(np.full((1, len(series)), dose))[0]
-        return series.effect_variable.to_user(outcome) @ settled / settled.sum()
-
-    curve = np.column_stack([mean_outcome(dose) for dose in doses])
-    change = curve - mean_outcome(observed.mean())[:, None]
-    return series.cause_variable.to_user(doses), Band.of(change, fit.findings.bounded)
-
-
 def adjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
     """`model=regression` with its default settings, or over the lags of the fit beside it."""
     settings = option("model", "regression")
     if longest_lag is not None:
         cause_lags = min(settings.cause_lags, longest_lag)
         settings = replace(settings, cause_lags=cause_lags, longest_lag=longest_lag)
+    series = replace(series, groups=None)
     (weights,) = regression.fit([Problem(series, seed=0)], settings, "cpu", lambda _: None)
     return regression.restore(series, weights, settings)
 
@@ -96,7 +84,8 @@ def unadjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
     """The same regression with no proxies, controls or calendar."""
     nothing = np.empty((len(series), 0))
     bare = replace(series, proxies=nothing, controls=nothing, calendar=nothing)
-    return adjusted_fit(replace(bare, proxy_variables=(), control_variables=()), longest_lag)
+    bare = replace(bare, proxy_variables=(), control_variables=(), further_causes=0)
+    return adjusted_fit(replace(bare, seasons_differ=False), longest_lag)
 
 
 def misfit_share(fit: Fit, response: Array) -> float | None:
@@ -108,20 +97,50 @@ def misfit_share(fit: Fit, response: Array) -> float | None:
     return number(np.maximum(1 - (part.upper - part.lower) / (whole.upper - whole.lower), 0))
 
 
+def rise(cause: Variable, per: float) -> tuple[float, str]:
+    """A rise of `per`, on the model's scale and in words. A logged cause rises by percent, and one
+    with two levels by its one step."""
+    if cause.levels:
+        name = cause.name.removesuffix(f"={cause.levels[1]}")
+        return 1.0, f"change of {name} from {cause.levels[0]} to {cause.levels[1]}"
+    if cause.log:
+        return float(np.log1p(per / 100)), f"{per:,.12g}% of {cause.name}"
+    if per == 1:
+        return 1.0, f"{cause.units or 'unit'} of {cause.name}"
+    return per, f"{per:,.12g} {cause.units or 'units'} of {cause.name}"
+
+
+def ratio_name(series: Series) -> str | None:
+    """What the exponential of a change of the predictor is, if anything."""
+    logged = "ratio" if series.effect_variable.log else None
+    return {"count": "rate ratio", "binary": "odds ratio"}.get(series.outcome, logged)
+
+
+def ratio(change: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.exp(change)
+
+
+def effect_ratio(fit: Fit, horizon: int, per: float) -> Effect | None:
+    if not ratio_name(fit.series):
+        return None
+    size = rise(fit.series.cause_variable, per)[0]
+    return effect_sizes(size * fit.predictor_response(horizon), fit.findings.bounded, ratio)
+
+
 def unit(series: Series, percent: bool = False) -> str:
     """The unit of a slope, in words."""
     cause, effect = series.cause_variable, series.effect_variable
-    per = f"{cause.units or 'unit'} of {cause.name}"
-    if cause.levels:
-        per = f"change of {cause.name} from {cause.levels[0]} to {cause.levels[1]}"
+    per = rise(cause, 1)[1]
     if percent:
-        return f"% of {effect.name} per " + (f"1% of {cause.name}" if cause.log else per)
+        return f"% of {effect.name} per {per}"
     of = f"log {effect.name}" if effect.log else f"{effect.units or 'units'} of {effect.name}"
+    of = f"probability of {effect.name}" if series.outcome == "binary" else of
     return f"{of} per " + (f"unit of log {cause.name}" if cause.log else per)
 
 
 def in_percent(series: Series, slope: Array) -> Array:
     """A slope of log Y as the percent change of Y, per unit of the cause or per 1% if logged."""
-    step = np.log(1.01) if series.cause_variable.log else 1.0
+    step = rise(series.cause_variable, 1)[0]
     with np.errstate(over="ignore"):
         return 100 * np.expm1(slope * step)

@@ -46,7 +46,7 @@ def estimate_cells(
     return [cell for half in halves for cell in estimate_cells(half, settings, device, progress)]
 
 
-def _summarise(fit: Fit, horizon: int) -> Cell:
+def _summarise(fit: Fit, horizon: int | None) -> Cell:
     series = fit.series
     horizon = sizes.usable_horizon(series, horizon)
     numbers = {"steps_used": float(series.learning_rows.sum())}

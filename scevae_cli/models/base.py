@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from scevae_cli.data.series import Array, Series
+from scevae_cli.data.series import Array, Mask, Series
 
 Weights = dict[str, np.ndarray]  # plain arrays, so that a stored fit loads without running code
 Progress = Callable[[float], None]  # called with the finished share of the work, from 0 to 1
@@ -45,6 +45,7 @@ class Findings:
     details: dict[str, float] = field(default_factory=dict)  # figures that only this model has
     bounded: bool = True  # False where the data fit effects of any size, whatever the draws say
     converged: bool | None = None  # whether the fit reached a mode; None if the model cannot tell
+    bends: bool | None = None  # whether the data ask for a curve; None if the model cannot tell
     placebos: Sequence[Placebo] = ()
     notes: Sequence[str] = ()  # sentences: what the model left out
     longest_lag: int | None = None  # of the direct effect, for the regressions beside it to match
@@ -55,6 +56,7 @@ class Fit(ABC):
 
     series: Series
     findings: Findings
+    doses = 13  # about so many points of the dose response; each costs a call of `outcome`
 
     @abstractmethod
     def outcome(self, causes: Array) -> Array:
@@ -83,12 +85,34 @@ class Fit(ABC):
             counts += at_lag.sum(axis=0)
         return totals / np.maximum(counts, 1)
 
+    def predictor_response(self, horizon: int) -> Array:
+        """The impulse response of the log rate or the log odds, or of a continuous Y itself."""
+        return self.impulse_response(horizon)
+
+    def dose_response(self, dose: float, horizon: int) -> Array:
+        """(draw,) the mean predictor with the cause held at `dose`, up to a constant."""
+        selected = self.series.selected
+        # Y takes some steps to settle at a new dose.
+        settled = selected & (np.cumsum(selected) > min(50, selected.sum() // 3))
+        return self.outcome(np.full((1, len(selected)), dose))[0] @ settled / settled.sum()
+
+    def dose_lag_response(self, dose: float, horizon: int) -> Array | None:
+        """(draw, lag) the predictor after one step at `dose`, up to a constant for each lag.
+        None unless the lags add up, as in a distributed lag."""
+        return None
+
+    def of_steps(self, steps: Mask) -> "Fit":
+        """The fit as it holds for a change of the cause at these of the selected steps."""
+        raise NotImplementedError
+
     def sampling_response(self, horizon: int) -> Array | None:
         """The impulse response with sampling error alone, if its draws hold misfit too."""
         return None
 
 
 class Model(Protocol):
+    """A module. With `GENERALISED = True` it also takes counts, 0/1 outcomes and groups."""
+
     def fit(
         self, problems: Sequence[Problem], settings: Any, device: str, progress: Progress
     ) -> list[Weights]:

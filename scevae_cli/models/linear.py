@@ -2,9 +2,10 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import helmert
 from scipy.signal import fftconvolve, oaconvolve
 
-from scevae_cli.data.series import Array, Mask, delay, interpolate
+from scevae_cli.data.series import Array, Mask, Series, delay, interpolate
 
 STEPS_PER_LAG = 12
 
@@ -38,6 +39,19 @@ def spreads(first: int, last: int) -> list[Array]:
         width /= 2
     kernels += [1.0 * (lags >= 0)] if last >= first else []
     return [kernel / kernel.sum() for kernel in kernels]
+
+
+def cosines(rows: Mask, count: int) -> Array:
+    """(order, time) the slowest over the span of `rows`. Beyond it they hold their last value."""
+    share = np.interp(np.arange(len(rows)), np.flatnonzero(rows)[[0, -1]], [0, 1])
+    return np.cos(np.pi * np.arange(1, count + 1)[:, None] * share)
+
+
+def group_contrasts(series: Series) -> Array:
+    """(time, group - 1) columns that sum to zero over the groups and treat them alike."""
+    if not series.groups:
+        return np.empty((len(series), 0))
+    return series.groups.members @ helmert(len(series.groups.names)).T
 
 
 def convolved(values: Array, kernel: Array) -> Array:

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scevae_cli.data.series import Array, Series, interpolate
+from scevae_cli.data.series import Array, Mask, Series, interpolate
 from scevae_cli.errors import require
 from scevae_cli.models.base import Findings, Fit, Problem, Progress, Weights
 from scevae_cli.seeds import stream
 
-USES_GPU = False
-STEPS_PER_TERM = 3
+USES_GPU, GENERALISED = False, True
+STEPS_PER_TERM, EVENTS_PER_TERM = 3, 10
 STEPS_PER_LAG = 25
 # The least prior scale of a late effect, in sd of Y's noise per sd of W, and the odds of a larger.
 FAINT, LATE_ODDS = 0.025, 0.1
@@ -42,45 +42,59 @@ def fit(
 
 
 def restore(series: Series, weights: Weights, settings: Settings) -> Fit:
+    from scevae_cli.models.linear import group_contrasts
     from scevae_cli.models.response import LagResponse
 
-    nothing = np.empty((len(series), 0))
+    nothing, converged = (
+        np.empty((len(series), 0)),
+        bool(np.isfinite(weights["coefficients"]).all()),
+    )
     return LagResponse(
         series,
-        Findings("unchecked", REASON, nothing, weights["forecast"], converged=True),
-        fitted=weights["fitted"],
-        shapes=lambda cause: cause[:, None],
-        term_shapes=np.zeros(len(weights["kernels"]), dtype=int),
+        Findings("unchecked", REASON, nothing, weights["forecast"], converged=converged),
+        predictor=weights["predictor"],
+        curves=lambda cause: cause[:, None],
+        modifiers=group_contrasts(series),
+        term_shapes=weights["term_shapes"],
         kernels=weights["kernels"],
         coefficients=weights["coefficients"],
     )
 
 
 def _fit(problem: Problem, settings: Settings) -> Weights:
-    from scevae_cli.models import linear
+    from scevae_cli.models import families, linear
     from scevae_cli.models.response import DRAWS, Transfer, remember
 
-    series = problem.series
+    series, family = problem.series, families.FAMILIES[problem.series.outcome]
+    continuous, contrasts = series.outcome == "continuous", linear.group_contrasts(series)
     rows = series.learning_rows & np.isfinite(series.controls).all(axis=1)
-    most_lags = max(int(rows.sum()) // STEPS_PER_LAG, 1)
+    most_lags = family.events(series.effect[rows]) // STEPS_PER_LAG // (1 + contrasts.shape[1])
+    most_lags = max(most_lags, int(not series.groups))
     cause_lags = min(settings.cause_lags, most_lags)
-    effect_lags = min(settings.effect_lags, most_lags)
-    cause, effect = series.filled_cause, interpolate(series.effect)
-    cause_sd, effect_sd = cause.std(), effect.std()
+    # A past count is not on the scale of the predictor.
+    effect_lags = min(settings.effect_lags, max(most_lags, 1)) * continuous
     past_effect = linear.lagged(linear.standardised(series.effect), range(1, effect_lags + 1))
     # An interpolated Y leans on the very step that it would explain.
     complete = np.isfinite(past_effect).all(axis=1)
     if (rows & complete).sum() < rows.sum() / 4:
-        past_effect, effect_lags, complete = past_effect[:, :0], 0, np.ones_like(complete)
+        past_effect, complete = past_effect[:, :0], np.ones_like(complete)
     rows = rows & complete & (np.arange(len(series)) >= cause_lags)
-    spreads = linear.spreads(cause_lags + 1, linear.longest_lag(settings.longest_lag, rows.sum()))
-    kernels, scaled = [*np.eye(cause_lags + 1), *spreads], linear.standardised(cause)
-    direct = [linear.convolved(scaled, kernel) for kernel in kernels]
+    events = family.events(series.effect[rows])
+    longest = linear.longest_lag(settings.longest_lag, events // (1 + contrasts.shape[1]))
+    spreads = linear.spreads(cause_lags + 1, longest)
+    kernels, shapes = [*np.eye(cause_lags + 1), *spreads], _shapes(series, contrasts, rows)
+    terms = [(shape, kernel) for kernel in kernels for shape in range(len(shapes))]
+    direct = [linear.convolved(shapes[shape], kernel) for shape, kernel in terms]
     own = np.column_stack([*direct, np.nan_to_num(past_effect)])
-    room = int(rows.sum()) // STEPS_PER_TERM - own.shape[1]
-    design = np.column_stack([own, _adjustment(series, settings.proxy_lags, spreads, room)])
+    room = events // (STEPS_PER_TERM if continuous else EVENTS_PER_TERM) - own.shape[1]
+    design = np.column_stack([own, _adjustment(series, rows, settings.proxy_lags, spreads, room)])
 
-    inverse, rank = linear.gram_inverse(design[rows])
+    effect, root_weights, converged = series.effect, np.ones(len(series)), True
+    if not continuous:
+        (effect, root_weights, _), converged = families.generalised_fit(series, design, rows)
+    effect, root_weights = interpolate(effect), root_weights[rows]
+    weighted, effect_sd = design[rows] * root_weights[:, None], effect.std()
+    inverse, rank = linear.gram_inverse(weighted)
     freedom = int(rows.sum()) - rank
     require(
         freedom >= 5,
@@ -88,30 +102,41 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
         "use fewer controls or a longer series",
     )
     target = (effect - effect.mean()) / effect_sd
-    estimate = inverse @ (design[rows].T @ target[rows])
+    estimate = inverse @ (weighted.T @ (root_weights * target[rows]))
     noise = target - design @ estimate
-    projection = design[rows] @ inverse
+    projection, errors = weighted @ inverse, root_weights * noise[rows]
     # A step's own residual understates its noise by its leverage, which matters in short series.
-    leverage = (projection * design[rows]).sum(axis=1).clip(max=0.9)
+    leverage = (projection * weighted).sum(axis=1).clip(max=0.9)
     influence = np.zeros_like(own)
-    influence[rows] = projection[:, : own.shape[1]] * (noise[rows] / (1 - leverage))[:, None]
+    influence[rows] = projection[:, : own.shape[1]] * (errors / (1 - leverage))[:, None]
     bandwidth = linear.newey_west_bandwidth(int(rows.sum()))
     covariance = linear.long_run_covariance(influence, bandwidth)
     # A kernel estimate of variance is itself noisy; it has about this many degrees of freedom.
-    freedom = min(freedom, int(1.5 * rows.sum() / (bandwidth + 1)))
-    late, least = np.arange(cause_lags + 1, len(kernels)), FAINT * noise[rows].std()
+    freedom = min(freedom, int(1.5 * rows.sum() / (bandwidth + 1)), events)
+    late, least = np.arange((cause_lags + 1) * len(shapes), len(terms)), FAINT * errors.std()
     estimate, covariance = _penalised(estimate[: own.shape[1]], covariance, late, least)
     spread = linear.student_draws(covariance, freedom, DRAWS, stream(problem.seed, "fit"))
-    weights, memory = np.split(estimate, [len(kernels)])
-    transfer = Transfer.of([(0, kernel) for kernel in kernels], weights, memory, len(series))
+    weights, memory = np.split(estimate, [len(terms)])
+    transfer = Transfer.of(terms, weights, memory, len(series))
     draws = transfer.estimate + np.pad(spread, ((1, 0), (0, 0))) @ transfer.jacobian
-    noise = noise * effect_sd
+    noise, whole = noise * effect_sd, effect + families.offset_of(series)
+    scale = effect_sd / series.filled_cause.std() if converged else np.nan
     return {
+        "term_shapes": transfer.term_shapes,
         "kernels": transfer.kernels,
-        "coefficients": draws * effect_sd / cause_sd,
-        "fitted": effect - remember(noise, memory),
-        "forecast": np.where(complete, effect - noise, np.nan),
+        "coefficients": draws * scale,
+        "predictor": whole - remember(noise, memory),
+        "forecast": np.where(complete, family.mean(whole - noise), np.nan),
     }
+
+
+def _shapes(series: Series, contrasts: Array, rows: Mask) -> list[Array]:
+    """The standardised cause, and its anomaly times each contrast of the groups."""
+    from scevae_cli.models import linear
+
+    cause = linear.standardised(series.filled_cause)
+    calendar = np.column_stack([np.ones(len(series)), linear.standardised(series.calendar)])
+    return [cause, *(contrasts.T * linear.residuals(cause, calendar, rows))]
 
 
 def _penalised(
@@ -133,7 +158,9 @@ def _penalised(
     return chances @ means, within + between
 
 
-def _adjustment(series: Series, proxy_lags: int, spreads: list[Array], room: int) -> Array:
+def _adjustment(
+    series: Series, rows: Mask, proxy_lags: int, spreads: list[Array], room: int
+) -> Array:
     """Constant, calendar, controls and proxies, with as many lags as `room` columns allow."""
     from scevae_cli.models import linear
 
@@ -142,13 +169,14 @@ def _adjustment(series: Series, proxy_lags: int, spreads: list[Array], room: int
     room = max(room - 1 - series.calendar.shape[1] - controls.shape[1], 1)
     if proxies.shape[1] > room:
         proxies = linear.standardised(np.linalg.svd(proxies, full_matrices=False)[0][:, :room])
-    measured = np.column_stack([proxies, controls])
-    spare = (room - proxies.shape[1]) // max(3 * measured.shape[1], 1)
+    measured, room = np.column_stack([proxies, controls]), room - proxies.shape[1]
+    bends = linear.cosines(rows, min(series.seasonal_bends, room // 2))
+    spare = (room - len(bends)) // max(3 * measured.shape[1], 1)
     lags = min(proxy_lags, spare)
     # A slow effect of the cause must not stand in for one of what is adjusted for.
     spreads = spreads if spare >= lags + len(spreads) else []
     slow = [linear.convolved(column, kernel) for column in measured.T for kernel in spreads]
-    calendar = linear.standardised(series.calendar)
+    calendar = np.column_stack([linear.standardised(series.calendar), bends.T])
     return np.column_stack(
         [np.ones(len(series)), calendar, linear.lagged(measured, range(lags + 1), fill=0), *slow]
     )

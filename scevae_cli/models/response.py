@@ -1,19 +1,22 @@
 """A fit whose effect is a distributed lag, as the regression's and the structured model's is.
 
-y_t = sum_j coefficient_j sum_k kernel_jk shape_j(w)_{t-k} + the rest,
+predictor_t = sum_j coefficient_j sum_k kernel_jk shape_j(w)_{t-k} + the rest,
 where the rest (confounder, controls, noise) is the same under every path of the cause.
+The predictor is Y itself, or its log rate or log odds.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
 
-from scevae_cli.data.series import Array, Series
+from scevae_cli.data.series import Array, Mask, Series
 from scevae_cli.models import linear
 from scevae_cli.models.base import Findings, Fit
+from scevae_cli.models.families import FAMILIES, Family
 
 DRAWS = 2000
 PATH_BUDGET = 5_000_000  # draws times steps of one call of `outcome` on one path
@@ -60,43 +63,84 @@ class Transfer(NamedTuple):
 class LagResponse(Fit):
     series: Series
     findings: Findings
-    fitted: Array  # (time,) E[Y] under the factual cause
-    shapes: Callable[[Array], Array]  # a path of the cause -> (time, shape)
-    term_shapes: np.ndarray  # (term,) which shape each term uses
+    predictor: Array  # (time,) under the factual cause, with the offset
+    curves: Callable[[Array], Array]  # values of the cause -> (value, curve); the first is a line
+    modifiers: Array  # (time, modifier) of that line's slope
+    term_shapes: np.ndarray  # (term,) which shape each term uses, as `modified` orders them
     kernels: Array  # (term, lag)
     coefficients: Array  # (draw, term)
     without_misfit: Array | None = None  # the same, with sampling error alone
+    attenuation: float = 1.0  # of the coefficients, beside those for a known confounder
+    doses = 60
+
+    @property
+    def _family(self) -> Family:
+        return FAMILIES[self.series.outcome]
 
     def outcome(self, causes: Array) -> Array:
         draws = int(np.clip(PATH_BUDGET // len(self.series), 50, 400)) + 1
-        factual = self.shapes(self.series.filled_cause)
-        outcomes = []
+        factual = self.curves(self.series.filled_cause)
+        predictors = []
         for cause in causes:
-            change = self.shapes(cause) - factual
+            change = modified(self.curves(cause) - factual, self.modifiers)
             terms = [
                 linear.convolved(change[:, shape], kernel)
                 for shape, kernel in zip(self.term_shapes, self.kernels, strict=True)
             ]
-            outcomes.append(self.fitted + self.coefficients[:draws] @ terms)
-        return np.stack(outcomes)
+            predictors.append(self.predictor + self.coefficients[:draws] @ terms)
+        with np.errstate(over="ignore"):
+            return self._family.mean(np.stack(predictors))
 
     def impulse_response(self, horizon: int) -> Array:
-        return self.coefficients @ self._term_responses(horizon)
+        return self.coefficients @ self._by_lag(self._outcome_slopes, horizon)
 
     def sampling_response(self, horizon: int) -> Array | None:
         draws = self.without_misfit
-        return None if draws is None else draws @ self._term_responses(horizon)
+        return None if draws is None else draws @ self._by_lag(self._outcome_slopes, horizon)
 
-    def _term_responses(self, horizon: int) -> Array:
-        slopes = mean_slopes(self.shapes, self.series)[self.term_shapes]
-        return slopes[:, None] * padded(self.kernels, horizon + 1)
+    def predictor_response(self, horizon: int) -> Array:
+        slopes = mean_slopes(self.curves, self.modifiers, self.series)
+        return self.coefficients @ self._by_lag(slopes / self.attenuation, horizon)
+
+    def dose_response(self, dose: float, horizon: int) -> Array:
+        return self.coefficients @ self._by_lag(self._shapes_at(dose), horizon).sum(axis=1)
+
+    def dose_lag_response(self, dose: float, horizon: int) -> Array:
+        return self.coefficients @ self._by_lag(self._shapes_at(dose), horizon)
+
+    def of_steps(self, steps: Mask) -> "LagResponse":
+        return replace(self, series=replace(self.series, selected=self.series.selected & steps))
+
+    @cached_property
+    def _outcome_slopes(self) -> Array:
+        weights = self._family.slope(self.predictor)
+        return mean_slopes(self.curves, self.modifiers, self.series, weights)
+
+    @cached_property
+    def _mean_modifiers(self) -> Array:
+        return self.modifiers[self.series.selected].mean(axis=0, keepdims=True)
+
+    def _shapes_at(self, dose: float) -> Array:
+        return modified(self.curves(np.array([dose])), self._mean_modifiers)[0] / self.attenuation
+
+    def _by_lag(self, shapes: Array, horizon: int) -> Array:
+        """(term, lag) from a value for each shape."""
+        return shapes[self.term_shapes, None] * padded(self.kernels, horizon + 1)
 
 
-def mean_slopes(shapes: Callable[[Array], Array], series: Series) -> Array:
-    """(shape,) each one's slope in the cause, averaged over the selected steps."""
-    cause = series.filled_cause
-    size = 0.01 * cause.std()
-    return (shapes(cause + size) - shapes(cause - size))[series.selected].mean(axis=0) / (2 * size)
+def modified(curves: Array, modifiers: Array) -> Array:
+    """(time, shape): the cause's line, its other curves, and the line times each modifier."""
+    return np.column_stack([curves, curves[:, :1] * modifiers])
+
+
+def mean_slopes(
+    curves: Callable[[Array], Array], modifiers: Array, series: Series, weights: Array | None = None
+) -> Array:
+    """(shape,) each one's slope in the cause, times `weights`, averaged over the selected steps."""
+    cause, steps = series.filled_cause, series.selected
+    size, cause = 0.01 * cause.std(), cause[steps]
+    slopes = modified(curves(cause + size) - curves(cause - size), modifiers[steps]) / (2 * size)
+    return slopes.mean(axis=0) if weights is None else weights[steps] @ slopes / len(slopes)
 
 
 def padded(kernels: Array, lags: int) -> Array:

@@ -1,6 +1,7 @@
 """The structured SCEVAE: the paper's graph as a state-space model. docs/method.md declares it.
 
 design       the series, scaled and aligned (`readings`, `alignment`, `limits`)
+working      a count or a 0/1 outcome, made linear in the model's terms
 equations    every term that the model may have, as `terms`
 inference/   the exact likelihood, its mode and its curvature
 solution     one structure, fitted, with the optional terms that `shrinkage` keeps
@@ -18,9 +19,9 @@ from scevae_cli.data.series import Series
 from scevae_cli.models.base import Fit, Problem, Progress, Weights
 from scevae_cli.models.structured.settings import Settings
 
-__all__ = ["USES_GPU", "Settings", "fit", "restore"]
+__all__ = ["GENERALISED", "USES_GPU", "Settings", "fit", "restore"]
 
-USES_GPU = False
+USES_GPU, GENERALISED = False, True
 
 
 def fit(

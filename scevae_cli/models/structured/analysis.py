@@ -30,6 +30,7 @@ class Analysis:
     ruling: Ruling
     draws: Draws
     main: Response  # the latent model's if there is one: it gives z, the fitted Y and the forecast
+    bends: bool
     placebos: Placebos | None = None
     misfit: Misfit | None = None
     feedback: bool = False
@@ -52,14 +53,15 @@ def analyse(
     def alone(response: Response, ruling: Ruling) -> Analysis:
         draws = posterior.blend([response], np.ones((1, DRAWS + 1)), np.zeros(DRAWS + 1), rng)
         ruling = ruling if response.solution.mode.converged else Ruling.NO_MODE
-        return Analysis(ruling, draws, response, feedback=selection.has_feedback(response.solution))
+        feedback = selection.has_feedback(response.solution)
+        return Analysis(ruling, draws, response, response.solution.bends, feedback=feedback)
 
-    if not design.channels:
+    if not design.confounded:
         ruling = Ruling.CONTROLS_ONLY if series.control_variables else Ruling.NO_PROXIES
         if series.proxy_variables and not series.control_variables:
             ruling = Ruling.USELESS_PROXIES
         adjusted = on_all_steps(selection.regression_model(excerpt, {}))
-        return alone(Response(adjusted, series), ruling)
+        return alone(Response(adjusted, series), Ruling.EXOGENOUS if series.exogenous else ruling)
 
     chosen = selection.latent_model(excerpt, most_dims)
     progress(0.4)
@@ -91,8 +93,9 @@ def analyse(
         responses, weights = [*responses, rival], np.vstack([weights * ~taken, taken])
     draws = posterior.blend(responses, weights, link, rng)
     noise_ratio = weights[:, 0] @ [response.noise_ratio for response in responses]
+    bends = responses[weights[:, 0].argmax()].solution.bends
     return Analysis(
-        ruling, draws, latent, chosen.placebos, misfit, feedback, weight[0], noise_ratio
+        ruling, draws, latent, bends, chosen.placebos, misfit, feedback, weight[0], noise_ratio
     )
 
 

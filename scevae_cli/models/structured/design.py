@@ -19,6 +19,7 @@ from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Feature, Node
 OWN_LAGS = 2  # of W and Y, in each other's equations and their own
 LEVEL_TERMS = 24
 STEPS_PER_CONTROL_TERM = 25  # that the controls' lags and curves must leave
+FEW_CONTROLS = 8  # that may have slow curves, and differ by group
 FEWEST_READINGS = 15
 FEW_PROXIES = 8  # beyond these, a proxy must show a tie to the cause or the outcome
 STEPS_PER_CHANNEL = 8
@@ -53,6 +54,7 @@ class Design:
     doses: Array  # (time, shape) W and its curves, interpolated over gaps
     standard_cause: Array  # (time,) W in standard deviations from its mean
     outcome: Array  # (time,)
+    root_weights: Array | None  # (time,) of a working response
     missing: Mask  # (time, 2) of W and Y
     cause_is_limited: bool
     cause_unit: float  # in standard deviations of W
@@ -61,6 +63,9 @@ class Design:
     calendar_terms: int  # the first so many, with the constant
     cosines: Array  # (order, time) the slowest over the record, for what drifts
     controls: Array  # (time, control)
+    control_curves: Array  # (time, curve) the broadest of each
+    contrasts: Array  # (time, group - 1)
+    exogenous: bool
     channels: tuple[Channel, ...]  # the most relevant first
     counted: Mask  # (time,) where the equations of W and Y count
     unwatched: int  # steps that do not, for want of proxies
@@ -74,6 +79,17 @@ class Design:
     def cause(self) -> Array:
         return self.doses[:, 0]
 
+    @property
+    def confounded(self) -> bool:
+        """Whether there are proxies, and a confounder for them to show."""
+        return bool(self.channels) and not self.exogenous
+
+    @property
+    def has_lone_proxy(self) -> bool:
+        """What a straight line leaves of a proxy is noise of its own, which a second proxy tells
+        from z. Without one it passes for z, so the proxy's shape must be modelled."""
+        return len(self.channels) == 1 and not self.channels[0].limited
+
     @cached_property
     def rows(self) -> Mask:
         """Counted steps with both W and Y."""
@@ -82,7 +98,8 @@ class Design:
     @cached_property
     def ratio(self) -> float:
         """The slope of one standard deviation of Y to one of W."""
-        return float(self.outcome[self.rows].std() / self.cause[self.rows].std()) or 1.0
+        outcome = self.outcome * (1 if self.root_weights is None else self.root_weights)
+        return float(outcome[self.rows].std() / self.cause[self.rows].std()) or 1.0
 
     @cached_property
     def watched(self) -> Mask:
@@ -153,7 +170,7 @@ class Design:
         return replace(self, channels=tuple(channels))
 
 
-def design_of(series: Series, settings: Settings) -> Design:
+def design_of(series: Series, settings: Settings, root_weights: Array | None = None) -> Design:
     counted = series.selected & np.isfinite(series.controls).all(axis=1)
     rows, end = counted & series.learning_rows, series.learning_end
     calendar = np.column_stack([np.ones(len(series)), linear.standardised(series.calendar)])
@@ -164,17 +181,20 @@ def design_of(series: Series, settings: Settings) -> Design:
 
     shapes = Shapes.of(series.cause[rows])
     doses, outcome = anomaly(shapes(series.cause)), anomaly(series.effect[:, None])[:, 0]
-    cause_unit, outcome_unit = _surprise_size(doses[:, 0], rows), _surprise_size(outcome, rows)
+    steady = outcome if root_weights is None else outcome * root_weights
+    cause_unit, outcome_unit = _surprise_size(doses[:, 0], rows), _surprise_size(steady, rows)
     doses[:, 0] /= cause_unit
-    outcome /= outcome_unit
+    outcome, steady = outcome / outcome_unit, steady / outcome_unit
     controls = linear.standardised(linear.filled(series.controls))
-    baseline = np.column_stack([calendar, _control_terms(controls, rows)])
+    curves = [Shapes.of(column[rows], 3)(column)[:, 1:] for column in controls.T]
+    curves = [linear.standardised(columns) for columns in curves]
+    baseline = np.column_stack([calendar, _control_terms(controls, curves, rows)])
 
-    past = np.column_stack([baseline, linear.lagged(np.c_[doses[:, 0], outcome], [1, 2, 3], 0)])
+    past = np.column_stack([baseline, linear.lagged(np.c_[doses[:, 0], steady], [1, 2, 3], 0)])
     surprises = np.column_stack(
         [
             alignment.innovations(doses[:, 0], past, rows),
-            alignment.innovations(outcome, np.c_[past, doses[:, 0]], rows),
+            alignment.innovations(steady, np.c_[past, doses[:, 0]], rows),
         ]
     )
     channels = _channels(series, baseline, calendar, rows, surprises, settings.proxy_lag)
@@ -186,21 +206,25 @@ def design_of(series: Series, settings: Settings) -> Design:
     counted[: 2 if rows.sum() > 200 else 1] = False  # these steps have no past
     varying = all(np.unique(v[rows & counted]).size > 1 for v in (series.cause, series.effect))
     require(varying, "the cause or the effect is constant at the steps with proxies and controls")
-    # Beyond the learning period a drift holds its last value.
-    share = np.interp(np.arange(len(series)), np.flatnonzero(rows)[[0, -1]], [0, 1])
     return Design(
         shapes=shapes,
         doses=doses,
         standard_cause=shapes(series.filled_cause)[:, 0],
         outcome=outcome,
+        root_weights=root_weights,
         missing=np.isnan(np.column_stack([series.cause, series.effect])),
         cause_is_limited=limits.side_of_limit(series.cause[rows]) != 0,
         cause_unit=cause_unit,
         outcome_unit=outcome_unit,
         baseline=baseline,
         calendar_terms=calendar.shape[1],
-        cosines=np.cos(np.pi * np.arange(1, LEVEL_TERMS + 1)[:, None] * share),
+        cosines=linear.cosines(rows, max(LEVEL_TERMS, series.seasonal_bends)),
         controls=controls,
+        control_curves=np.column_stack(
+            [controls[:, :0], *(c[:, :2] for c in curves[:FEW_CONTROLS])]
+        ),
+        contrasts=linear.group_contrasts(series),
+        exogenous=series.exogenous,
         channels=channels,
         counted=counted,
         unwatched=unwatched,
@@ -218,10 +242,9 @@ def _surprise_size(values: Array, rows: Mask) -> float:
     return max(float(linear.residuals(values, past, rows)[rows].std()), 0.01 * spread) or 1.0
 
 
-def _control_terms(controls: Array, rows: Mask) -> Array:
+def _control_terms(controls: Array, curves: list[Array], rows: Mask) -> Array:
     """The controls, with as many of their lags and curves as the series bears."""
-    curves = [Shapes.of(column[rows], 3)(column)[:, 1:] for column in controls.T]
-    bends = linear.standardised(np.column_stack([controls[:, :0], *curves]))
+    bends = np.column_stack([controls[:, :0], *curves])
     extras = [(controls, [1]), (bends, [0]), (bends, [1]), (controls, [2, 3])]
     room = rows.sum() / STEPS_PER_CONTROL_TERM - controls.shape[1]
     fitting = np.cumsum([columns.shape[1] * len(lags) for columns, lags in extras]) <= room

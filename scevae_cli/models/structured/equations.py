@@ -1,6 +1,6 @@
 """The model, with every term that it may have. docs/method.md states the same in formulas."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from scevae_cli.data.series import Array
 from scevae_cli.models import linear
-from scevae_cli.models.structured.design import LEVEL_TERMS, OWN_LAGS, Design
+from scevae_cli.models.structured.design import FEW_CONTROLS, LEVEL_TERMS, OWN_LAGS, Design
 from scevae_cli.models.structured.effect_terms import effect_terms
 from scevae_cli.models.structured.terms import (
     CAUSE,
@@ -53,13 +53,14 @@ class Moments(NamedTuple):
 
 
 class Pilot(NamedTuple):
-    """Estimates of z. An equation's curves of z are built on one that owes nothing to its target."""
+    """Estimates of z. An equation's curves of z rest on one that owes nothing to its target."""
 
     spread: Array  # (dim,) the standard deviation of z
-    drifts: Mapping[tuple[Node, Node], Array]  # (time,) a proxy's gain on a dimension, about 1
     given_proxies: Moments  # in those standard deviations
     given_cause: Moments | None = None  # and the proxies
-    without_proxies: Moments | None = None  # given W and Y
+    # For a lone proxy: z given W and Y, and the proxy's drifting gain, with a mean square of 1.
+    without_proxy: Moments | None = None
+    gain: Array | float = 1.0
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Structure:
     # Whose memory is that of its noise. Otherwise it is its own, and carries every input along.
     noisy_memory: frozenset[Node] = frozenset()
     unseen: bool = False  # in place of feedback, one more dimension that no proxy shows
+    surface: bool = False  # the effect is both curved and delayed, so curves are likely at any lag
 
     @property
     def shown(self) -> list[Node]:
@@ -107,6 +109,16 @@ class Equations:
     def _baseline(self) -> list[Feature]:
         return [Feature(column) for column in self.design.baseline.T]
 
+    @cached_property
+    def _cosines(self) -> list[Feature]:
+        return [Feature(row) for row in self.design.cosines]
+
+    @cached_property
+    def _adjusted(self) -> list[Array]:
+        """What is taken for a measured confounder."""
+        proxies = () if self.structure.markers else self.design.filled_proxies.T[:MOST_PAIRED]
+        return [*self.design.controls.T, *proxies]
+
     def _z(self, dim: Node, lag: int = 0) -> Feature:
         return Feature(None, self._ones, dim, lag)
 
@@ -135,8 +147,18 @@ class Equations:
 
     def _level(self, node: Node, count: int) -> Term:
         """The slowest cosines, with the variances that they have in a random walk."""
-        features = [Feature(row) for row in self.design.cosines[:count]]
-        return Term(Key(node, Role.LEVEL), features, 2 / np.arange(1, count + 1), POSSIBLE)
+        sizes = 2 / np.arange(1, count + 1)
+        return Term(Key(node, Role.LEVEL), self._cosines[:count], sizes, POSSIBLE)
+
+    def _by_group(self, node: Node) -> Iterator[Term]:
+        """Confounding that differs between the groups must not pass for an effect that does."""
+        contrasts = [*self.design.contrasts.T]
+        for dim in self.structure.shown:
+            features = [Feature(None, contrast, dim) for contrast in contrasts]
+            yield Term(Key(node, Role.BY_GROUP, dim), features, 0.5, LIKELY)
+        for number, values in enumerate(self._adjusted[:FEW_CONTROLS]):
+            features = [Feature(values * contrast) for contrast in contrasts]
+            yield Term(Key(node, Role.BY_GROUP, lag=number), features, 0.5, LIKELY)
 
     def _link(self, node: Node, source: Node, lag: int, feature: Feature, acts: bool) -> Term:
         """A proxy in another variable's equation: a placebo, unless it is taken to act there."""
@@ -167,8 +189,8 @@ class Equations:
             features = [Feature(None, row, dim) for row in self.design.cosines[:GAIN_TERMS]]
             terms.append(Term(Key(node, Role.GAIN, dim), features, 0.5, RARE))
         channels = self.design.channels
-        if self.pilot and self.pilot.without_proxies and not channels[node.number].limited:
-            terms += self._bends(node, dims, self.pilot.without_proxies, self.pilot)
+        if (pilot := self.pilot) and pilot.without_proxy:
+            terms += self._bends(node, pilot.without_proxy, pilot.spread, pilot.gain)
         for other in self._channels[: node.number]:
             # The levels of a categorical proxy exclude each other.
             siblings = channels[other.number].proxy == channels[node.number].proxy
@@ -197,20 +219,23 @@ class Equations:
             [(1, RARE)] if node in self.structure.noisy_memory else [(1, LIKELY), (2, POSSIBLE)]
         )
         # In the regression, Y's own past would carry the confounding that is left into every lag.
-        for lag, odds in own_past if dims or node == CAUSE or not design.channels else ():
+        for lag, odds in own_past if dims or node == CAUSE or not design.confounded else ():
             key = Key(node, Role.OWN_LAG, lag=lag)
             terms.append(Term(key, [self.design.own_lags[node, lag]], 0.5, odds))
         if count := min(LEVEL_TERMS, design.usable_steps // STEPS_PER_LEVEL_TERM):
             terms.append(self._level(node, count))
+        if quicker := self._cosines[LEVEL_TERMS:]:
+            terms.append(Term(Key(node, Role.SEASONS), quicker, 2 / LEVEL_TERMS, LIKELY))
+        if design.contrasts.size:
+            terms += self._by_group(node)
         for channel, lags in zip(self._channels, self._lagged_proxies, strict=True):
             terms += [self._link(node, channel, *lagged, not dims) for lagged in enumerate(lags)]
         return terms
 
-    def _bends(self, node: Node, dims: list[Node], z: Moments, pilot: Pilot) -> Iterator[Term]:
+    def _bends(self, node: Node, z: Moments, spreads: Array, gain: Array | float) -> Iterator[Term]:
         """Linear in z about the pilot, so that the variable also tells of the curve's part."""
-        for dim in dims:
-            mean, spread = z.mean[:, dim.number], pilot.spread[dim.number]
-            gain = pilot.drifts.get((node, dim), 1.0)
+        for dim in self.structure.shown:
+            mean, spread = z.mean[:, dim.number], spreads[dim.number]
             features = [
                 Feature(gain * (value - slope * mean), gain * slope / spread, dim)
                 for value, slope in zip(*z.bends(dim.number), strict=True)
@@ -219,11 +244,12 @@ class Equations:
 
     def _outcome_bends(self, z: Moments) -> Iterator[Term]:
         """In the mean alone: through z itself they would also fit a changing variance of Y."""
+        first = self.design.doses.shape[1] + self.design.contrasts.shape[1]
         for dim in self.structure.shown:
             features = [Feature(value) for value in z.bends(dim.number)[0]]
             yield Term(Key(OUTCOME, Role.BEND, dim), features, BEND_SIZES, POSSIBLE)
             features = [Feature(self.design.standard_cause * z.mean[:, dim.number])]
-            response = [(self.design.doses.shape[1] + dim.number, np.ones(1))]
+            response = [(first + dim.number, np.ones(1))]
             yield Term(Key(OUTCOME, Role.MODIFIER, dim), features, 0.5, POSSIBLE, 0, response)
 
     def _cause(self) -> Equation:
@@ -240,20 +266,19 @@ class Equations:
         terms = [*self._shared(CAUSE), *feedback]
         # Where W is 0/1 or floored, a curve of z would only mimic that shape.
         if self.pilot and not self.design.cause_is_limited:
-            terms += self._bends(CAUSE, self.structure.shown, self.pilot.given_proxies, self.pilot)
+            terms += self._bends(CAUSE, self.pilot.given_proxies, self.pilot.spread, 1.0)
         return Equation(CAUSE, self.design.own_lags[CAUSE, 0], terms, self.design.counted)
 
     def _outcome(self) -> Equation:
-        terms = [*self._shared(OUTCOME), *effect_terms(self.design)]
+        terms = [*self._shared(OUTCOME), *effect_terms(self.design, self.structure.surface)]
         design = self.design
         if self.pilot and self.pilot.given_cause:
             terms += self._outcome_bends(self.pilot.given_cause)
         # A slow effect of W must not stand in for one of what is adjusted for.
-        adjusted = [design.controls] + [design.filled_proxies[:, :MOST_PAIRED]] * (
-            not self.structure.markers
-        )
+        adjusted = [*self._adjusted, *design.control_curves.T]
         kernels = linear.spreads(2, design.longest_lag)
-        for number, values in enumerate(np.column_stack(adjusted).T if kernels else ()):
+        for number, values in enumerate(adjusted if kernels else ()):
             features = [Feature(linear.convolved(values, kernel)) for kernel in kernels]
             terms.append(Term(Key(OUTCOME, Role.SLOW, lag=number), features, 0.5, POSSIBLE))
-        return Equation(OUTCOME, self.design.own_lags[OUTCOME, 0], terms, design.counted)
+        equation = Equation(OUTCOME, design.own_lags[OUTCOME, 0], terms, design.counted)
+        return equation if design.root_weights is None else equation.times(design.root_weights)

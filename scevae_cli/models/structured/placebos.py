@@ -10,6 +10,7 @@ from scipy.special import chdtri
 
 from scevae_cli.data.series import Array
 from scevae_cli.models.structured.design import OWN_LAGS
+from scevae_cli.models.structured.effect_terms import effect_terms
 from scevae_cli.models.structured.equations import MOST_PAIRED
 from scevae_cli.models.structured.shrinkage import Doubts
 from scevae_cli.models.structured.solution import Solution
@@ -57,12 +58,12 @@ def doubts_of(solution: Solution) -> Doubts:
 
     Skewed noise, for one, bends the tie between W and z.
     """
-    terms = [
+    tested = [
         term
-        for term in solution.equations[-1].terms
-        if term.response and (term.key.role is not Role.SLOPE or term.key.lag > OWN_LAGS)
+        for term in effect_terms(solution.design)
+        if term.key.role not in (Role.GROUP_SLOPE, Role.GROUP_SPREAD)
+        and (term.key.role is not Role.SLOPE or term.key.lag > OWN_LAGS)
     ]
-    tested = [term for term in terms if term.key.role is not Role.MODIFIER]
     if not tested:
         return {}
     mode = solution.within(solution.equations[:-1])  # a true term of Y must not leak in through z
@@ -87,5 +88,5 @@ def doubts_of(solution: Solution) -> Doubts:
             doubts[key] = min(doubts[key], MOST_DOUBT_OF_SPREAD)
     # These stand in for one another.
     curves = [Key(OUTCOME, role, lag=lag) for role in (Role.CURVE, Role.DETAIL) for lag in (0, 1)]
-    alike = curves + [term.key for term in terms if term.key.role is Role.MODIFIER]
+    alike = curves + [Key(OUTCOME, Role.MODIFIER, dim) for dim in solution.structure.shown]
     return doubts | dict.fromkeys(alike, max(doubts.get(key, 1.0) for key in curves[:2]))

@@ -17,11 +17,6 @@ from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Role
 IMMEDIATE = Key(OUTCOME, Role.SLOPE)
 
 
-def modified(curves: Array, confounder: Array) -> Array:
-    """(time, shape): W, its curves, and W times each dimension of z."""
-    return np.column_stack([curves, curves[:, :1] * confounder])
-
-
 @dataclass(frozen=True)
 class Response:
     """One solution's, in its design's units."""
@@ -49,15 +44,15 @@ class Response:
         return Transfer.of(direct, weights, self.memory, len(self.series))
 
     @cached_property
-    def modifiers(self) -> Array:
+    def confounder(self) -> Array:
         pilot = self.solution.pilot
         return self.solution.confounder.mean / (pilot.spread if pilot else 1)
 
     @cached_property
     def _slopes(self) -> Array:
         """(term, lag) the impulse response of each, to a rise of W by one standard deviation."""
-        shapes = self.solution.design.shapes
-        slopes = mean_slopes(lambda cause: modified(shapes(cause), self.modifiers), self.series)
+        shapes, contrasts = self.solution.design.shapes, self.solution.design.contrasts
+        slopes = mean_slopes(shapes, np.column_stack([contrasts, self.confounder]), self.series)
         return shapes.standard[1] * slopes[self.transfer.term_shapes, None] * self.transfer.kernels
 
     @cached_property

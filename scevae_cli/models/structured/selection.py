@@ -18,7 +18,7 @@ from scevae_cli.models.structured.equations import MOST_CHANNELS, Equations, Str
 from scevae_cli.models.structured.inference.optimiser import descend
 from scevae_cli.models.structured.misfit import HALFWAY, Misfit
 from scevae_cli.models.structured.placebos import Placebos, doubts_of
-from scevae_cli.models.structured.shrinkage import Doubts
+from scevae_cli.models.structured.shrinkage import SURE, Doubts
 from scevae_cli.models.structured.solution import (
     ROUGH,
     Solution,
@@ -27,7 +27,7 @@ from scevae_cli.models.structured.solution import (
     mode_of,
     refined,
     with_best_memory,
-    with_proxy_shapes,
+    with_proxy_shape,
 )
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Node, Role
 from scevae_cli.models.structured.verdict import Ruling, ruling_on
@@ -39,7 +39,6 @@ STEPS_PER_DIMENSION, FEW = 40, 3
 LINEARISATIONS = 3  # of limited proxies
 MOST_LAG_TRIALS = 8
 WORTH_A_LAG = 4.0  # in log posterior, against no lag at all
-SURE = 0.9  # the chance that a term is needed
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Candidate:
 
 def latent_model(design: Design, most_dims: int) -> Candidate:
     """The simplest structure whose placebos are silent, or else the simplest of all."""
-    first = _with_best_lags(with_best_memory(with_proxy_shapes(_from_proxies(design, 1))))
+    first = _with_best_lags(with_best_memory(with_proxy_shape(_from_proxies(design, 1))))
     simplest = Candidate(_completed(first), LOOSE_AT_FIRST)
     if simplest.misfit.scale < SILENT:
         return simplest
@@ -74,7 +73,7 @@ def latent_model(design: Design, most_dims: int) -> Candidate:
 def regression_model(design: Design, doubts: Doubts) -> Solution:
     """The same equations without z, in which the proxies are the confounders themselves."""
     first = first_fit(design, Structure(), np.empty((len(design.counted), 0)))
-    return refined(replace(first if design.channels else with_best_memory(first), doubts=doubts))
+    return refined(replace(first if design.confounded else with_best_memory(first), doubts=doubts))
 
 
 def has_feedback(solution: Solution) -> bool:

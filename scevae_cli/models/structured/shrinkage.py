@@ -19,6 +19,7 @@ Doubts = Mapping[Key, float]  # how much more than chance a term's placebos vary
 SCALES = np.array([0.0, 0.1, 0.3, 1.0, 3.0])
 SHARES = np.array([1.0, 0.3, 0.35, 0.3, 0.05])  # after the first: given that a term is needed
 FAINT_ODDS = 0.7
+SURE = 0.9  # the chance that a term is needed
 LEAST_CURVATURE = 0.02  # beside that of the known state
 NEGLIGIBLE = 0.04  # a term is left out if the data's weight in its estimate is below this
 WORTH_A_LOOK = 0.1  # and taken in if a score test gives it this chance of being needed
@@ -80,6 +81,10 @@ def _shrink(
     return scale, spread, (chances * mixed[1]).sum(), 1 - chances[0]
 
 
+def _doubt(term: Term, excess: Array, doubts: Doubts) -> float:
+    return max(1 if term.trusted else float(excess.mean()), doubts.get(term.key, 1))
+
+
 def _concave(mode: Mode) -> Array:
     """The likelihood's curvature, made positive: where only a prior holds the mode in place,
     widening that prior would otherwise send the quadratic off to infinity."""
@@ -100,7 +105,7 @@ def reweighed(mode: Mode, doubts: Doubts) -> dict[Key, Shrinkage]:
         at, term = system.at[key], system.terms[key]
         inverse = np.linalg.inv(covariance[at][:, at])
         information, score = inverse - np.diag(precision[at]), inverse @ mean[at]
-        doubt = max(excess[at].mean(), doubts.get(key, 1))
+        doubt = _doubt(term, excess[at], doubts)
         found[key] = shrink(term, information, score, doubt, mode.noise(key.equation))
         wanted = (term.sizes * found[key].scale) ** -2.0
         block, lever = np.linalg.inv(information + np.diag(wanted)), covariance[:, at] @ inverse
@@ -132,7 +137,7 @@ def wanted(widest: Mode, present: Scales, doubts: Doubts) -> dict[Key, float]:
             block = slice(place[own[0]], place[own[-1]] + 1)
             information = columns[:, block].T @ columns[:, block]
             information -= overlap[:, block].T @ explained[:, block]
-            doubt = max(excess[own].mean(), doubts.get(term.key, 1))
+            doubt = _doubt(term, excess[own], doubts)
             shrunk = shrink(term, kept * information, score[own], doubt, noise)
             if shrunk.chance > WORTH_A_LOOK and shrunk.weight > 2 * NEGLIGIBLE:
                 found[term.key] = shrunk.scale

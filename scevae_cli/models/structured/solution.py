@@ -10,6 +10,7 @@ import numpy as np
 from scevae_cli.data.series import Array
 from scevae_cli.models.structured import limits, shrinkage
 from scevae_cli.models.structured.design import OWN_LAGS, Design
+from scevae_cli.models.structured.effect_terms import CURVES, is_delayed
 from scevae_cli.models.structured.equations import (
     MOST_CHANNELS,
     RARE,
@@ -29,6 +30,7 @@ from scevae_cli.models.structured.inference.optimiser import (
 from scevae_cli.models.structured.inference.system import System, Values
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Equation, Key, Kind, Node, Role, Term
 
+LONE = Node(Kind.PROXY, 0)
 ROUNDS = 3  # of taking terms in, weighing them and fitting again
 NEAR = 1.0  # to a mode, in log posterior: enough for its curvature to weigh the terms by
 SETTLED = 2.0  # a round that gains less log posterior, and adds no likely term, is the last
@@ -60,6 +62,12 @@ class Solution:
         """z's posterior, in units of its surprises."""
         return _moments(self.mode, self.structure.shown, len(self.design.counted))
 
+    @property
+    def bends(self) -> bool:
+        """Whether the effect of W is surely curved, at some lag."""
+        straight = [1 - term.chance for key, term in self.shrunk.items() if key.role in CURVES]
+        return self.structure.surface or bool(np.prod(straight) < 1 - shrinkage.SURE)
+
     def within(
         self, equations: Iterable[Equation], also: Callable[[Term], object] = lambda term: False
     ) -> Mode:
@@ -75,25 +83,23 @@ class Solution:
             z = _moments(self.within(given[:-2]), shown, steps)
             spread = np.sqrt((z.mean**2 + z.variance)[design.rows].mean(axis=0))
             spread = self.pilot.spread if self.pilot else spread
-            pilot = Pilot(spread, self._drifts(design), z.over(spread))
+            pilot = Pilot(spread, z.over(spread))
             given = list(Equations(design, self.structure, pilot))
-            blind = [equation for equation in given if equation.node.kind is not Kind.PROXY]
-            pilot = pilot._replace(
-                given_cause=_moments(self.within(given[:-1]), shown, steps).over(spread),
-                without_proxies=_moments(self.within(blind), shown, steps).over(spread),
-            )
+            z = _moments(self.within(given[:-1]), shown, steps)
+            pilot = pilot._replace(given_cause=z.over(spread))
+            if design.has_lone_proxy:
+                z = _moments(self.within(e for e in given if e.node != LONE), shown, steps)
+                pilot = pilot._replace(without_proxy=z.over(spread), gain=self._gain(design))
         equations = list(Equations(design, self.structure, pilot))
         mode = self.within(equations)
         return replace(self, design=design, equations=equations, mode=mode, pilot=pilot)
 
-    def _drifts(self, design: Design) -> dict[tuple[Node, Node], Array]:
-        drifts = {}
-        for key, weights in self.mode.values.items():
-            if key.role is Role.GAIN and key.source:
-                gain = weights @ design.cosines[: len(weights)]
-                gain += self.mode.value(key._replace(role=Role.LOADING))
-                drifts[key.equation, key.source] = gain / np.sqrt(np.mean(gain**2) + 1e-12)
-        return drifts
+    def _gain(self, design: Design) -> Array:
+        key = Key(LONE, Role.GAIN, self.structure.shown[0])
+        drift = self.mode.values.get(key, np.zeros(1))
+        loading = self.mode.value(key._replace(role=Role.LOADING))
+        gain = loading + drift @ design.cosines[: len(drift)]
+        return gain / np.sqrt(np.mean(gain**2) + 1e-12)
 
     def linearised(self, design: Design) -> Design:
         """With the working readings of its limited proxies, as these parameters imply them."""
@@ -179,17 +185,21 @@ def _regressed_on(guess: Array, mode: Mode) -> Mode:
     return replace(mode, parameters=parameters)
 
 
-def with_proxy_shapes(first: Solution) -> Solution:
-    """A proxy that drifts or saturates would otherwise mislead the choice of memories and lags."""
-    for role in (Role.GAIN, Role.BEND):
-        piloted = first.carried_to(first.design) if role is Role.BEND else first
-        present = first.mode.posterior.scales
-        shapes = {t.key for e in piloted.equations[:-2] for t in e.terms if t.key.role is role}
-        wider = piloted.within(piloted.equations, lambda term, keys=shapes: term.key in keys)
-        if added := shrinkage.wanted(wider, present, {}):
-            start = mode_of(piloted.equations, {**present, **added}, first.mode.values)
-            first = replace(piloted, mode=descend(start, tolerance=ROUGH))
+def with_proxy_shape(first: Solution) -> Solution:
+    """A lone proxy that drifts or saturates would mislead the choice of memories and lags."""
+    for role in (Role.GAIN, Role.BEND) if first.design.has_lone_proxy else ():
+        first = _with_term(first, Key(LONE, role, first.structure.shown[0]))
     return first
+
+
+def _with_term(solution: Solution, key: Key) -> Solution:
+    """If a score test favours it."""
+    piloted, present = solution.carried_to(solution.design), solution.mode.posterior.scales
+    wider = piloted.within(piloted.equations, lambda term: term.key == key)
+    if not (added := shrinkage.wanted(wider, present, {})):
+        return solution
+    start = mode_of(piloted.equations, {**present, **added}, solution.mode.values)
+    return replace(piloted, mode=descend(start, tolerance=ROUGH))
 
 
 def with_best_memory(best: Solution) -> Solution:
@@ -224,6 +234,15 @@ def _own_lag(node: Node) -> Key:
 
 def refined(solution: Solution) -> Solution:
     """Take in the optional terms that the data want, drop the others, and find the mode."""
+    solution = _reweighed(solution)
+    sure = [key for key, shrunk in solution.shrunk.items() if shrunk.chance > shrinkage.SURE]
+    if solution.bends and any(map(is_delayed, sure)):
+        surface = replace(solution, structure=replace(solution.structure, surface=True))
+        solution = _reweighed(surface.carried_to(solution.design))
+    return replace(solution, mode=polish(solution.mode))
+
+
+def _reweighed(solution: Solution) -> Solution:
     for _ in range(ROUNDS):
         if any(key.role is Role.BEND and key.equation != OUTCOME for key in solution.mode.values):
             solution = solution.carried_to(solution.design)
@@ -245,7 +264,7 @@ def refined(solution: Solution) -> Solution:
         gain = start.smoothed.loss - solution.mode.smoothed.loss
         if gain < SETTLED and all(weighed[key].chance < 0.5 for key in added):
             break
-    return replace(solution, mode=polish(solution.mode))
+    return solution
 
 
 def _metric(known: Mode, start: Mode) -> Array:

@@ -6,12 +6,13 @@ import numpy as np
 
 from scevae_cli.data.series import Array, Series, interpolate
 from scevae_cli.models.base import Findings, Fit, Placebo, Problem, Progress, Weights
+from scevae_cli.models.families import FAMILIES, offset_of
+from scevae_cli.models.linear import group_contrasts
 from scevae_cli.models.response import LagResponse, remember
 from scevae_cli.models.shapes import Shapes
-from scevae_cli.models.structured import readings, verdict
+from scevae_cli.models.structured import readings, verdict, working
 from scevae_cli.models.structured.analysis import Analysis, analyse
 from scevae_cli.models.structured.design import Design, design_of
-from scevae_cli.models.structured.posterior import modified
 from scevae_cli.models.structured.settings import Settings
 from scevae_cli.models.structured.solution import Solution
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Node, Role
@@ -25,17 +26,24 @@ _TARGETS = (CAUSE, OUTCOME)
 
 def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weights:
     series, discarded = readings.cleaned(problem.series)
-    design = design_of(series, settings)
+    design, linear_outcome = (
+        (design_of(series, settings), None)
+        if series.outcome == "continuous"
+        else working.linearised(series, settings)
+    )
     found = analyse(series, design, settings.latent_dim, stream(problem.seed, "fit"), progress)
     solution = found.main.solution
     design = design.aligned_as(solution.design)
     whole = solution.carried_to(solution.linearised(design)) if series.hold_out else solution
-    system = whole.mode.system
-    error = system.errors(
-        whole.mode.parameters, whole.mode.smoothed.mean, len(system.equations) - 1
-    )
-    noise = system.spread_out(error[0], len(series)) * design.counted * design.outcome_unit
-    draws = found.draws._asdict()
+    surprises = _forecast_errors(whole, design)
+    if linear_outcome:
+        values, root_weights, predictor = linear_outcome
+        forecast = values - surprises / root_weights + offset_of(series)
+        predictor = predictor + offset_of(series)
+    else:
+        forecast = series.effect - surprises
+        predictor = interpolate(series.effect) - remember(_noise(whole, design), found.main.memory)
+    draws, latent_share = found.draws._asdict(), np.nan_to_num(1 - found.regression_weight)
     if found.ruling is Ruling.NO_MODE:
         draws["coefficients"] = np.full_like(found.draws.coefficients, np.nan)
     return {
@@ -44,14 +52,16 @@ def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weig
         **discarded._asdict(),
         "unwatched": np.array([design.unwatched]),
         **_proxy_findings(found, series),
-        "confounder": replace(found.main, solution=whole).modifiers,
-        "fitted": interpolate(series.effect) - remember(noise, found.main.memory),
-        "forecast": series.effect - _forecast_errors(whole, design),
+        "confounder": replace(found.main, solution=whole).confounder,
+        "predictor": predictor,
+        "attenuation": np.array([working.attenuation(solution, series, latent_share)]),
+        "forecast": FAMILIES[series.outcome].mean(forecast),
         "ruling": np.array([list(Ruling).index(found.ruling)]),
         "figures": np.array(
             [
                 solution.log_evidence,
                 found.feedback,
+                found.bends,
                 found.misfit.scale if found.misfit else np.nan,
                 found.regression_weight,
             ]
@@ -62,7 +72,7 @@ def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weig
 def restore_fit(series: Series, weights: Weights, settings: Settings) -> Fit:
     ruling = list(Ruling)[weights["ruling"].item()]
     curves = Shapes(weights["standard"], weights["landmarks"], weights["mixing"])
-    log_evidence, feedback, scale, regression_weight = weights["figures"].tolist()
+    log_evidence, feedback, bends, scale, regression_weight = weights["figures"].tolist()
     names = [variable.name for variable in series.proxy_variables]
     findings = Findings(
         ruling.verdict,
@@ -80,6 +90,7 @@ def restore_fit(series: Series, weights: Weights, settings: Settings) -> Fit:
         },
         bounded=ruling.bounded,
         converged=ruling is not Ruling.NO_MODE,
+        bends=bool(bends),
         placebos=[
             Placebo(names[int(proxy)], "outcome" if target else "cause", estimate, error, acts > 0)
             for proxy, target, estimate, error, acts in weights["placebos"].tolist()
@@ -90,13 +101,22 @@ def restore_fit(series: Series, weights: Weights, settings: Settings) -> Fit:
     return LagResponse(
         series,
         findings,
-        fitted=weights["fitted"],
-        shapes=lambda cause: modified(curves(cause), weights["confounder"]),
+        predictor=weights["predictor"],
+        curves=curves,
+        modifiers=np.column_stack([group_contrasts(series), weights["confounder"]]),
         term_shapes=weights["term_shapes"],
         kernels=weights["kernels"],
         coefficients=weights["coefficients"],
         without_misfit=weights["without_misfit"] if np.isfinite(scale) else None,
+        attenuation=weights["attenuation"].item(),
     )
+
+
+def _noise(solution: Solution, design: Design) -> Array:
+    """(time,) Y's error, given z."""
+    mode, system = solution.mode, solution.mode.system
+    error = system.errors(mode.parameters, mode.smoothed.mean, len(system.equations) - 1)[0]
+    return system.spread_out(error, len(design.counted)) * design.counted * design.outcome_unit
 
 
 def _forecast_errors(solution: Solution, design: Design) -> Array:

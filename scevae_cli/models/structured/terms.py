@@ -32,12 +32,17 @@ class Role(IntEnum):
     CONTROLS = auto()  # with their first lags and their curves
     SLOW = auto()  # a control, or a proxy taken for one, spread over many lags
     LEVEL = auto()  # a slowly wandering mean
+    SEASONS = auto()  # its quicker part, where each year has a course of its own
     OWN_LAG = auto()
     FEEDBACK = auto()  # of Y on later W
     SLOPE = auto()  # of Y in W at one lag
     SPREAD = auto()  # of Y in W, spread smoothly over many lags
     CURVE = auto()  # of Y in W: a broad bend
     DETAIL = auto()  # of that curve
+    SPREAD_CURVE = auto()  # a broad bend, spread smoothly over many lags
+    GROUP_SLOPE = auto()  # how the groups differ in a slope
+    GROUP_SPREAD = auto()  # and in a spread one
+    BY_GROUP = auto()  # and in the part of z, a control or a proxy
     MODIFIER = auto()  # W times z
     LOADING = auto()  # on z
     BEND = auto()  # a curve of z
@@ -77,6 +82,8 @@ class Term:
     faint: float = 0.0  # a further scale that is always likely, per sd of the equation's noise
     # What the term adds to the response of Y: (shape of W, weight at each lag) for each feature.
     response: list[tuple[int, Array]] = field(default_factory=list)
+    # Whether its evidence counts in full even if it rests on a few steps with large errors.
+    trusted: bool = False
 
     @property
     def count(self) -> int:

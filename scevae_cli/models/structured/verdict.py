@@ -27,6 +27,10 @@ class Ruling(Enum):
         "identified",
         "The proxies pin down the confounder well enough to tell its part from the effect.",
     )
+    EXOGENOUS = (
+        "identified",
+        "The cause is declared exogenous, so the estimate holds if nothing hidden drives it.",
+    )
     NO_MODE = (
         "not_identified",
         "The fit did not converge, so it has no estimate; look for extreme values, or for a "

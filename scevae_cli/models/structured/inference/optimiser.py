@@ -117,7 +117,8 @@ class Mode:
         Among the calendar's terms, which are many and all but independent of the rest, it is the
         known state's.
         """
-        places = [at for key, at in self.system.at.items() if key.role is not Role.CALENDAR]
+        calendar = (Role.CALENDAR, Role.SEASONS)
+        places = [at for key, at in self.system.at.items() if key.role not in calendar]
         chosen, curvature = np.concatenate(places), self.known_state_curvature.copy()
         rows = self.curvature_along(chosen)
         curvature[chosen], curvature[:, chosen] = rows, rows.T
