@@ -1,6 +1,6 @@
 """`estimate`: the command's experiment, on data that is already in memory."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from scevae_cli import experiment
@@ -19,8 +20,11 @@ from scevae_cli.effects.result import Effect, Result
 from scevae_cli.errors import require
 from scevae_cli.maps import folder as maps
 from scevae_cli.models.base import Verdict
-from scevae_cli.report.map_page import map_summary
+from scevae_cli.report.map_page import map_drawers, map_summary
+from scevae_cli.report.page import run_figures, run_fragment
+from scevae_cli.report.plotting import style
 from scevae_cli.report.terminal import run_summary
+from scevae_cli.report.tidy import tidy_effects
 from scevae_cli.runs.cache import StoredFit
 from scevae_cli.runs.claims import claim_run, folder_lock, identity
 from scevae_cli.runs.devices import device_for, uses_gpu
@@ -52,6 +56,27 @@ class Estimate(Result):
     def verdict(self) -> Verdict:
         return self.metrics["verdict"]
 
+    def table(self) -> pd.DataFrame:
+        """A row for each effect, as the summary states it; for a map, a row for each cell."""
+        if self.settings.is_map:
+            return self.arrays.to_dataframe().reset_index()
+        return tidy_effects(self.metrics)
+
+    @property
+    def figures(self) -> list[str]:
+        """The names that `figure` takes."""
+        return list(self._drawers())
+
+    def figure(self, name: str) -> Figure:
+        """One of the report's figures, drawn afresh, to restyle or save."""
+        drawers = self._drawers()
+        require(name in drawers, f"there is no figure {name!r}; use one of {', '.join(drawers)}")
+        with style():
+            return drawers[name]()
+
+    def _drawers(self) -> dict[str, Callable[[], Figure]]:
+        return (map_drawers if self.settings.is_map else run_figures)(self)
+
     def save(self, folder: Path | str) -> Path:
         """Write the run's folder, with its report. A folder that holds another run is refused."""
         folder = Path(folder).expanduser()
@@ -67,10 +92,13 @@ class Estimate(Result):
     def __repr__(self) -> str:
         return map_summary(self) if self.settings.is_map else run_summary(self.metrics)
 
+    def _repr_html_(self) -> str | None:
+        return None if self.settings.is_map else run_fragment(self)
+
 
 def estimate(
     data: pd.DataFrame | xr.Dataset,
-    cause: str,
+    cause: Sequence[str] | str,
     effect: str,
     proxies: Sequence[str] | str | None = None,
     *,
@@ -82,11 +110,12 @@ def estimate(
 
     `proxies` are noisy signs of the hidden confounder, and `controls` are measured confounders.
     `options` are the command's top-level settings (`model`, `intervention`, `seed`, `device`,
-    `horizon`, `checks`) and those of `dataset=file` (such as `time`). `settings` takes any other
+    `horizon`, `per`, `reference`, `checks`) and those of `dataset=file` (such as `time`, `outcome`
+    or `by`). `cause` may be a list. `settings` takes any other setting
     by its name on the command line; fits are cached only if it has `cache.dir`.
     With `space="cells"` the result's `arrays` are maps, made over all cores.
 
-    >>> estimate(table, "pm10", "death", ["temp"], seed=1, settings={"model.latent_dim": 2})
+    >>> estimate(table, "pm10", "death", controls="temp", outcome="count", per=10)
 
     Raises `UserError`, a ValueError, for a mistake in the data or the settings.
     """

@@ -60,7 +60,7 @@ def paths(fit: Fit, path: Array, factual: Array, altered: Array, truth: Array | 
     return xr.Dataset(variables, {"time": series.time})
 
 
-def responses(fit: Fit, response: Array, curves: Curves) -> xr.Dataset:
+def responses(fit: Fit, response: Array, curves: Curves, per: float) -> xr.Dataset:
     series, history, bounded = fit.series, fit.findings.history, fit.findings.bounded
     cause, effect, ratio = series.cause_variable, series.effect_variable, sizes.ratio_name(series)
     meaning, units = f"response in {sizes.unit(series)}", _slope_units(cause, effect)
@@ -70,6 +70,10 @@ def responses(fit: Fit, response: Array, curves: Curves) -> xr.Dataset:
     }
     if ratio:
         scales["ratio"] = (f"{ratio} of {effect.name}", "", sizes.ratio)
+        rise = sizes.rise(series, per)
+        slopes = Band.of(rise["size"] * fit.predictor_response(curves.horizon), bounded)
+        meaning = f"{ratio} of {effect.name} per {rise['words']}"
+        variables |= _with_bounds("impulse_ratio", "lag", slopes.map(sizes.ratio), meaning, "")
     spans = {
         "dose": (("dose",), "held at the dose", Band.of(curves.total, bounded)),
         "dose_lag": (("dose", "lag"), "at the dose for one step", curves.by_lag),

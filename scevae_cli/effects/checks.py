@@ -30,7 +30,7 @@ UNINFORMATIVE = 10  # times the whole record's standard error
 RESIDUAL_LAGS = 30
 MOST_LEFT_OUT = 8
 QUICK_STEPS = 3000
-TOO_SLOW = "On a series this long its refits would triple the time; checks=all runs it."
+TOO_SLOW = "On a series this long its refits would double the wait; checks=all runs it."
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ def unseen_confounder(trial: Trial) -> Finding:
     strength = (effect.value / effect.error) ** 2 / trial.fit.series.learning_rows.sum()
     share = (np.sqrt(strength**2 + 4 * strength) - strength) / 2
     return "noted", (
-        "To erase the total effect, a confounder that the proxies miss would have to explain "
+        "To erase the total effect, a confounder that is not accounted for would have to explain "
         f"about {share:.0%} of the remaining variance of both cause and outcome."
     )
 

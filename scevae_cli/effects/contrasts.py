@@ -35,13 +35,12 @@ def by_group(fit: Fit, horizon: int, per: float) -> tuple[list[GroupEffect], flo
 
 def of_cause(fit: Fit, horizon: int, per: float) -> CauseEffect:
     cause, findings = fit.series.cause_variable, fit.findings
-    size, words = sizes.rise(cause, per)
     return {
         "name": cause.name,
         "effect": sizes.effect_sizes(fit.impulse_response(horizon), findings.bounded),
         "effect_ratio": sizes.effect_ratio(fit, horizon, per),
         "effect_unit": sizes.unit(fit.series),
-        "rise": {"size": size, "words": words},
+        "rise": sizes.rise(fit.series, per),
         "verdict": findings.verdict,
         "verdict_reason": findings.reason,
         "curved": Curves(fit, horizon, "mean").curved,

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from scevae_cli.data.series import Array, Series
-from scevae_cli.effects.result import Interval
-from scevae_cli.effects.sizes import Band, number
+from scevae_cli.effects.result import DoseEffect, Interval
+from scevae_cli.effects.sizes import Band, number, ratio, ratio_name
 from scevae_cli.errors import require
 from scevae_cli.models.base import Fit
 from scevae_cli.models.families import FAMILIES
 
 RANGE, CORE = (0.001, 0.999), (0.01, 0.99)  # quantiles of the cause: drawn, and searched
 MATERIAL_BEND = 0.25  # a curve's distance from its best line, as a share of its own spread
+PERCENTILES = (1, 10, 90, 99)  # that the summary states
 LEVELS = 32  # of the predictor, that stand for all the steps
 
 
@@ -97,6 +98,22 @@ class Curves:
     def total(self) -> Array:
         """(draw, dose) summed over the horizon."""
         return self._totals - self.fit.dose_response(self.reference, self.horizon)[:, None]
+
+    def at_percentiles(self) -> list[DoseEffect]:
+        series, wanted = self.fit.series, np.percentile(self._observed, PERCENTILES)
+        nearest = np.abs(self.doses - wanted[:, None]).argmin(axis=1)
+        found: list[DoseEffect] = []
+        for index, percentile in dict(zip(nearest, PERCENTILES, strict=True)).items():
+            band = Band.of(self.total[:, index], self.fit.findings.bounded)
+            found.append(
+                {
+                    "dose": float(series.cause_variable.to_user(self.doses[index])),
+                    "percentile": percentile,
+                    "response": band.map(self.in_outcome_units).interval(),
+                    "ratio": band.map(ratio).interval() if ratio_name(series) else None,
+                }
+            )
+        return found
 
     @cached_property
     def by_lag(self) -> Band | None:

@@ -50,7 +50,7 @@ def evaluate(
     logged = series.effect_variable.log
     outside = _share_outside(series, intervention.path)
 
-    curves, (size, words) = Curves(fit, horizon, reference), sizes.rise(series.cause_variable, per)
+    curves = Curves(fit, horizon, reference)
     groups, groups_p_value = contrasts.by_group(fit, horizon, per)
     controls = series.control_variables[: series.controls.shape[1] - series.further_causes]
     beside: dict[str, Effect | None] = {}
@@ -64,7 +64,6 @@ def evaluate(
         "cause": label(series.cause_variable),
         "outcome": label(series.effect_variable),
         "controls": [variable.name for variable in controls],
-        "simulated": truth is not None,
         "steps": len(series),
         "horizon": horizon,
         "effect": effect(),
@@ -72,12 +71,14 @@ def evaluate(
         "effect_percent": effect(partial(sizes.in_percent, series)) if logged else None,
         "effect_percent_unit": sizes.unit(series, percent=True) if logged else None,
         "effect_standardised": effect(lambda slope: slope * cause_sd / effect_sd),
-        "rise": {"size": size, "words": words},
+        "per": per,
+        "rise": sizes.rise(series, per),
         "ratio_name": sizes.ratio_name(series),
         "effect_ratio": sizes.effect_ratio(fit, horizon, per),
         **beside,
         "reference": curves.stated_reference,
         "least_risk": curves.least_risk,
+        "doses": curves.at_percentiles(),
         "curved": curves.curved,
         "by": series.groups and series.groups.by,
         "groups": groups,
@@ -103,7 +104,7 @@ def evaluate(
     # Undoing a logarithm may overflow in a wild draw, whose bound is then unknown.
     with np.errstate(over="ignore", invalid="ignore"):
         on_time = paths(fit, intervention.path, factual, altered, truth)
-        arrays = xr.merge([on_time, responses(fit, response, curves)])
+        arrays = xr.merge([on_time, responses(fit, response, curves, per)])
     return Result(cast(Metrics, metrics), arrays)
 
 

@@ -60,6 +60,16 @@ class Rise(TypedDict):
 
     size: float  # on the scale that `effect` is per unit of
     words: str  # such as "10 ug/m3 of pm10"
+    unit: str  # of `effect` times `size`
+
+
+class DoseEffect(TypedDict):
+    """The total over the horizon, against the reference."""
+
+    dose: float
+    percentile: int  # of the cause, that the dose is next to
+    response: Interval  # in Y's own units
+    ratio: Interval | None
 
 
 class GroupEffect(TypedDict):
@@ -98,7 +108,7 @@ class Metrics(TypedDict):
     verdict: Verdict
     verdict_reason: str
     # The first release's folders lack those that are not required.
-    simulated: NotRequired[bool]
+    per: NotRequired[float]
     rise: NotRequired[Rise]
     ratio_name: NotRequired[str | None]  # such as "rate ratio"; None where Y has no ratios
     effect_ratio: NotRequired[Effect | None]  # for that rise
@@ -106,6 +116,7 @@ class Metrics(TypedDict):
     adjusted_ratio: NotRequired[Effect | None]
     reference: NotRequired[float | None]  # the dose that curves are relative to
     least_risk: NotRequired[Interval]  # the dose with the lowest outcome
+    doses: NotRequired[list[DoseEffect]]
     curved: NotRequired[bool | None]
     by: NotRequired[str | None]
     groups: NotRequired[list[GroupEffect]]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scevae_cli.data.series import Array, Series, Variable
-from scevae_cli.effects.result import Effect, Interval
+from scevae_cli.data.series import Array, Series
+from scevae_cli.effects.result import Effect, Interval, Rise
 from scevae_cli.models import regression
 from scevae_cli.models.base import Fit, Problem
 from scevae_cli.settings import option
@@ -97,17 +97,18 @@ def misfit_share(fit: Fit, response: Array) -> float | None:
     return number(np.maximum(1 - (part.upper - part.lower) / (whole.upper - whole.lower), 0))
 
 
-def rise(cause: Variable, per: float) -> tuple[float, str]:
-    """A rise of `per`, on the model's scale and in words. A logged cause rises by percent, and one
-    with two levels by its one step."""
+def rise(series: Series, per: float) -> Rise:
+    """A logged cause rises by `per` percent, and one with two levels by its one step."""
+    cause = series.cause_variable
     if cause.levels:
         name = cause.name.removesuffix(f"={cause.levels[1]}")
-        return 1.0, f"change of {name} from {cause.levels[0]} to {cause.levels[1]}"
-    if cause.log:
-        return float(np.log1p(per / 100)), f"{per:,.12g}% of {cause.name}"
-    if per == 1:
-        return 1.0, f"{cause.units or 'unit'} of {cause.name}"
-    return per, f"{per:,.12g} {cause.units or 'units'} of {cause.name}"
+        size, words = 1.0, f"change of {name} from {cause.levels[0]} to {cause.levels[1]}"
+    elif cause.log:
+        size, words = float(np.log1p(per / 100)), f"{per:,.12g}% of {cause.name}"
+    else:
+        amount = cause.units or "unit" if per == 1 else f"{per:,.12g} {cause.units or 'units'}"
+        size, words = per, f"{amount} of {cause.name}"
+    return {"size": size, "words": words, "unit": f"{_outcome_unit(series)} per {words}"}
 
 
 def ratio_name(series: Series) -> str | None:
@@ -124,23 +125,28 @@ def ratio(change: Array) -> Array:
 def effect_ratio(fit: Fit, horizon: int, per: float) -> Effect | None:
     if not ratio_name(fit.series):
         return None
-    size = rise(fit.series.cause_variable, per)[0]
+    size = rise(fit.series, per)["size"]
     return effect_sizes(size * fit.predictor_response(horizon), fit.findings.bounded, ratio)
 
 
 def unit(series: Series, percent: bool = False) -> str:
     """The unit of a slope, in words."""
-    cause, effect = series.cause_variable, series.effect_variable
-    per = rise(cause, 1)[1]
     if percent:
-        return f"% of {effect.name} per {per}"
-    of = f"log {effect.name}" if effect.log else f"{effect.units or 'units'} of {effect.name}"
-    of = f"probability of {effect.name}" if series.outcome == "binary" else of
-    return f"{of} per " + (f"unit of log {cause.name}" if cause.log else per)
+        return f"% of {series.effect_variable.name} per {rise(series, 1)['words']}"
+    if series.cause_variable.log:
+        return f"{_outcome_unit(series)} per unit of log {series.cause_variable.name}"
+    return rise(series, 1)["unit"]
+
+
+def _outcome_unit(series: Series) -> str:
+    effect = series.effect_variable
+    if series.outcome == "binary":
+        return f"probability of {effect.name}"
+    return f"log {effect.name}" if effect.log else f"{effect.units or 'units'} of {effect.name}"
 
 
 def in_percent(series: Series, slope: Array) -> Array:
     """A slope of log Y as the percent change of Y, per unit of the cause or per 1% if logged."""
-    step = rise(series.cause_variable, 1)[0]
+    step = rise(series, 1)["size"]
     with np.errstate(over="ignore"):
         return 100 * np.expm1(slope * step)

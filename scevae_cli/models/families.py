@@ -40,7 +40,7 @@ class Family:
         """The steps that tell of an effect."""
         return len(outcome)
 
-    def attenuation(self, variance: float) -> float:
+    def attenuation(self, predictor: Array, variance: float) -> float:
         """How much a slope shrinks when averaged over a hidden term, which has this variance
         after the shrinking."""
         return 1.0
@@ -82,9 +82,10 @@ class Binary(Family):
     def events(self, outcome: Array) -> int:
         return int(min(outcome.sum(), (1 - outcome).sum()))
 
-    def attenuation(self, variance: float) -> float:
-        """The logistic curve is close to a normal one with variance 1 / 0.346."""
-        return float(np.sqrt(max(1 - 0.346 * variance, 0.25)))
+    def attenuation(self, predictor: Array, variance: float) -> float:
+        """For a chance p that varies, E[p (1 - p)] falls short of its mean's by Var p."""
+        slope = self.slope(predictor)
+        return float(max(1 - variance * np.average(slope, weights=slope), 0.5))
 
 
 FAMILIES = {"continuous": Family(), "count": Count(), "binary": Binary()}

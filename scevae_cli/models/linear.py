@@ -8,6 +8,7 @@ from scipy.signal import fftconvolve, oaconvolve
 from scevae_cli.data.series import Array, Mask, Series, delay, interpolate
 
 STEPS_PER_LAG = 12
+LEAST_NEW = 0.01  # of a cosine's variance of 0.5, that the calendar must leave
 
 
 def lagged(values: Array, lags: range | list[int], fill: float = np.nan) -> Array:
@@ -45,6 +46,22 @@ def cosines(rows: Mask, count: int) -> Array:
     """(order, time) the slowest over the span of `rows`. Beyond it they hold their last value."""
     share = np.interp(np.arange(len(rows)), np.flatnonzero(rows)[[0, -1]], [0, 1])
     return np.cos(np.pi * np.arange(1, count + 1)[:, None] * share)
+
+
+def calendar_of(series: Series, most_bends: float = np.inf) -> Array:
+    """(time, term) a constant, the calendar, and what the course of each year adds to that.
+
+    The latter is not penalised: a penalty would leave it to a lag of the cause, which follows the
+    same winters with fewer parameters.
+    """
+    calendar = np.column_stack([np.ones(len(series)), standardised(series.calendar)])
+    if (count := int(min(series.seasonal_bends, most_bends))) < 1:
+        return calendar
+    rows = series.learning_rows
+    bends = residuals(cosines(rows, count).T, calendar, rows)
+    sizes, directions = np.linalg.eigh(bends[rows].T @ bends[rows] / rows.sum())
+    new = sizes > LEAST_NEW
+    return np.column_stack([calendar, bends @ directions[:, new] / np.sqrt(sizes[new])])
 
 
 def group_contrasts(series: Series) -> Array:

@@ -87,7 +87,7 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     direct = [linear.convolved(shapes[shape], kernel) for shape, kernel in terms]
     own = np.column_stack([*direct, np.nan_to_num(past_effect)])
     room = events // (STEPS_PER_TERM if continuous else EVENTS_PER_TERM) - own.shape[1]
-    design = np.column_stack([own, _adjustment(series, rows, settings.proxy_lags, spreads, room)])
+    design = np.column_stack([own, _adjustment(series, settings.proxy_lags, spreads, room)])
 
     effect, root_weights, converged = series.effect, np.ones(len(series)), True
     if not continuous:
@@ -135,8 +135,9 @@ def _shapes(series: Series, contrasts: Array, rows: Mask) -> list[Array]:
     from scevae_cli.models import linear
 
     cause = linear.standardised(series.filled_cause)
-    calendar = np.column_stack([np.ones(len(series)), linear.standardised(series.calendar)])
-    return [cause, *(contrasts.T * linear.residuals(cause, calendar, rows))]
+    if not series.groups:
+        return [cause]
+    return [cause, *(contrasts.T * linear.residuals(cause, linear.calendar_of(series), rows))]
 
 
 def _penalised(
@@ -158,9 +159,7 @@ def _penalised(
     return chances @ means, within + between
 
 
-def _adjustment(
-    series: Series, rows: Mask, proxy_lags: int, spreads: list[Array], room: int
-) -> Array:
+def _adjustment(series: Series, proxy_lags: int, spreads: list[Array], room: int) -> Array:
     """Constant, calendar, controls and proxies, with as many lags as `room` columns allow."""
     from scevae_cli.models import linear
 
@@ -170,13 +169,12 @@ def _adjustment(
     if proxies.shape[1] > room:
         proxies = linear.standardised(np.linalg.svd(proxies, full_matrices=False)[0][:, :room])
     measured, room = np.column_stack([proxies, controls]), room - proxies.shape[1]
-    bends = linear.cosines(rows, min(series.seasonal_bends, room // 2))
-    spare = (room - len(bends)) // max(3 * measured.shape[1], 1)
+    calendar = linear.calendar_of(series, room // 2)
+    spare = (room + 1 + series.calendar.shape[1] - calendar.shape[1]) // max(
+        3 * measured.shape[1], 1
+    )
     lags = min(proxy_lags, spare)
     # A slow effect of the cause must not stand in for one of what is adjusted for.
     spreads = spreads if spare >= lags + len(spreads) else []
     slow = [linear.convolved(column, kernel) for column in measured.T for kernel in spreads]
-    calendar = np.column_stack([linear.standardised(series.calendar), bends.T])
-    return np.column_stack(
-        [np.ones(len(series)), calendar, linear.lagged(measured, range(lags + 1), fill=0), *slow]
-    )
+    return np.column_stack([calendar, linear.lagged(measured, range(lags + 1), fill=0), *slow])

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from scevae_cli.data.series import Array, Mask
 from scevae_cli.effects.field import ESTIMATES, STATES, VERDICTS, MapMetrics, flag_of, is_in
 from scevae_cli.report.map_words import state_name
-from scevae_cli.report.plotting import BLUE, COLOURS, GREEN, ORANGE
+from scevae_cli.report.plotting import BLUE, COLOURS, GREEN, ORANGE, Drawing
 from scevae_cli.report.table import printable
 
 BLANK = "#c9cdd1"  # cells without an estimate
@@ -130,7 +130,7 @@ def _pair(canvas: Canvas) -> tuple[Figure, list[Axes]]:
     """Two panels, with room below them for a key."""
     below, above = 1.05, 0.3
     height = canvas.height + below + above
-    figure = Figure(figsize=(9, height), dpi=200)
+    figure = Drawing(figsize=(9, height), dpi=200)
     boxes = [(x / 9, below / height, PANEL_WIDTH / 9, canvas.height / height) for x in (0.55, 5.0)]
     return figure, [figure.add_axes(box) for box in boxes]
 

@@ -1,7 +1,10 @@
 """A map's report as a page, and its summary for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, cast
+
+from matplotlib.figure import Figure
 
 from scevae_cli.effects.field import MapMetrics
 from scevae_cli.effects.result import Result
@@ -25,13 +28,17 @@ def map_summary(result: Result) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def map_page(result: Result, provenance: Mapping[str, Any]) -> str:
+def map_drawers(result: Result) -> dict[str, Callable[[], Figure]]:
     metrics, maps = cast(MapMetrics, result.metrics), result.arrays
-    images = {}
-    if metrics["cells_estimated"]:
-        with style():
-            for span in ("total", "immediate"):
-                images[span] = embedded(map_figures.beside_unadjusted(maps, metrics, span))
-            images["verdict"] = embedded(map_figures.significance_and_verdict(maps))
-    values = {"metrics": metrics, "maps": maps, "images": images, "provenance": provenance}
-    return render("map.html", words=map_words, **values)
+    if not metrics["cells_estimated"]:
+        return {}
+    spans = ("total", "immediate")
+    effects = {span: partial(map_figures.beside_unadjusted, maps, metrics, span) for span in spans}
+    return {**effects, "verdict": partial(map_figures.significance_and_verdict, maps)}
+
+
+def map_page(result: Result, provenance: Mapping[str, Any]) -> str:
+    with style():
+        images = {name: embedded(draw()) for name, draw in map_drawers(result).items()}
+    values = {"metrics": result.metrics, "maps": result.arrays, "images": images}
+    return render("map.html", words=map_words, provenance=provenance, **values)

@@ -1,44 +1,60 @@
-"""A run's report: one page that needs no network."""
+"""A run's report: one page that needs no network, and the part of it that a notebook shows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+from matplotlib.figure import Figure
+
 from scevae_cli.effects.result import Result
-from scevae_cli.report import figures, words
+from scevae_cli.report import effect_figures, effect_words, figures, words
 from scevae_cli.report.numbers import number
 from scevae_cli.report.plotting import MAX_POINTS, embedded, style
 from scevae_cli.report.render import render
 
 
-def _images(result: Result) -> dict[str, str]:
-    arrays = result.arrays
-    with style():
-        drawn = {
-            "comparison": figures.comparison(result.metrics),
-            "responses": figures.responses(result),
-            "outcomes": figures.outcomes(result),
-            "record": figures.record(result),
-        }
-        if result.metrics.get("placebos"):
-            drawn["placebos"] = figures.placebos(result.metrics)
-        if "confounder" in arrays and arrays["confounder"].size:
-            drawn["confounder"] = figures.confounder(arrays)
-        if "rmse_train" in arrays:
-            drawn["training"] = figures.training(arrays)
-        return {name: embedded(figure) for name, figure in drawn.items()}
+def run_figures(result: Result) -> dict[str, Callable[[], Figure]]:
+    """What draws each figure that this result has."""
+    arrays, metrics = result.arrays, result.metrics
+    by_lag = arrays.get("dose_lag_response")
+    has_surface = by_lag is not None and metrics["horizon"] and by_lag.notnull().all()
+    offered = {
+        "comparison": (effect_figures.comparison, True),
+        "responses": (effect_figures.responses, True),
+        "surface": (effect_figures.surface, has_surface),
+        "groups": (effect_figures.groups, metrics.get("groups")),
+        "placebos": (effect_figures.placebos, metrics.get("placebos")),
+        "outcomes": (figures.outcomes, True),
+        "record": (figures.record, True),
+        "confounder": (figures.confounder, "confounder" in arrays and arrays["confounder"].size),
+        "training": (figures.training, "rmse_train" in arrays),
+    }
+    return {name: partial(draw, result) for name, (draw, has) in offered.items() if has}
 
 
 def run_page(result: Result, provenance: Mapping[str, Any]) -> str:
+    with style():
+        images = {name: embedded(draw()) for name, draw in run_figures(result).items()}
     return render(
         "run.html",
         metrics=result.metrics,
         provenance=provenance,
         words=words,
+        effects=effect_words,
         number=number,
-        images=_images(result),
+        images=images,
         thinned=result.arrays.sizes["time"] > MAX_POINTS,
         close_up=figures.close_up(result.arrays).sizes["time"],
         simulated="counterfactual_true" in result.arrays,
-        max_placebos=figures.MAX_PLACEBOS,
+        max_placebos=effect_figures.MAX_PLACEBOS,
         max_latents=figures.MAX_LATENTS,
+    )
+
+
+def run_fragment(result: Result) -> str:
+    """It has no style of its own, which would leak into the notebook's."""
+    with style():
+        image = embedded(effect_figures.responses(result))
+    return render(
+        "notebook.html", metrics=result.metrics, words=words, effects=effect_words, image=image
     )

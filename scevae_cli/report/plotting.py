@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from scevae_cli.data.series import Array
+from scevae_cli.effects.result import Label
+from scevae_cli.report.table import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000")
@@ -53,17 +56,52 @@ def style() -> Iterator[None]:
         yield
 
 
+class Drawing(Figure):
+    """A notebook shows it without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        with style():
+            self.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+
+def wrapped(text: str, width: int, lines: int = 2) -> str:
+    return textwrap.fill(printable(text), width, max_lines=lines, placeholder="…")
+
+
+def shortened(name: str, most: int) -> str:
+    """Without its middle, since long names tend to differ at their ends."""
+    half = (most - 1) // 2
+    return printable(name if len(name) <= most else f"{name[:half]}…{name[-half:]}")
+
+
+def axis_label(variable: Label, width: int = 30) -> str:
+    """The name gives way to the units."""
+    units = f" ({shortened(variable['units'], width - 2)})" if variable["units"] else ""
+    text = shortened(variable["name"], max(2 * width - len(units) - 4, width)) + units
+    return wrapped(text, width, 3)
+
+
 def panels(
-    columns: int = 1, rows: int = 1, *, height: float = 2.5, left: float = 0.95
+    columns: int = 1,
+    rows: int = 1,
+    *,
+    height: float = 2.5,
+    left: float = 0.95,
+    right: float = 0.18,
+    bottom: float = 0.5,
+    between: float = 0.27,
 ) -> tuple[Figure, list[Axes]]:
-    """A figure 9 inches wide. Its margins are fixed, as automatic layout doubles the cost."""
-    figure = Figure(figsize=(9, height * rows))
+    """A figure 9 inches wide. Its margins are fixed, as automatic layout doubles the cost.
+    They are in inches, and `between` is a share of a panel's width."""
+    figure = Drawing(figsize=(9, height * rows))
     margins = {
         "left": left / 9,
-        "right": 0.98,
-        "bottom": 0.5 / (height * rows),
+        "right": 1 - right / 9,
+        "bottom": bottom / (height * rows),
         "top": 1 - 0.3 / (height * rows),
-        "wspace": 0.27,
+        "wspace": between,
         "hspace": 0.5,
     }
     axes = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins).flat)
@@ -87,8 +125,8 @@ def legend_above(ax: Axes) -> None:
     )  # fmt: skip
 
 
-def zero_line(ax: Axes) -> None:
-    ax.axhline(0, color=GREY, linewidth=0.6)
+def zero_line(ax: Axes, at: float = 0) -> None:
+    ax.axhline(at, color=GREY, linewidth=0.6)
 
 
 def embedded(figure: Figure) -> str:

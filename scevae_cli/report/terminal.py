@@ -1,7 +1,7 @@
 """The short summary that a run prints."""
 
 from scevae_cli.effects.result import Metrics
-from scevae_cli.report import words
+from scevae_cli.report import effect_words, words
 from scevae_cli.report.table import printable
 
 
@@ -20,21 +20,22 @@ def _checks(metrics: Metrics) -> str:
     ]
     if passed := [check["name"] for check in checks if check["outcome"] == "passed"]:
         lines.append(f"Checks passed: {', '.join(passed)}.")
-    return paragraph(*lines)
+    return paragraph(*lines) if checks else words.no_checks(metrics)
 
 
 def run_summary(metrics: Metrics) -> str:
-    opening = [words.verdict(metrics), words.answer(metrics)]
-    if metrics["verdict"] == "identified":
-        opening.reverse()
     scores = words.score_table(metrics)
     reuse = ["The fit was reused from the cache."] if metrics["fit_reused"] else []
-    blocks = [
-        paragraph(*opening, *words.misfit(metrics), *words.warnings(metrics)),
-        words.effect_table(metrics).text(),
-        _checks(metrics),
+    notes = paragraph(*words.other_notes(metrics), *reuse)
+    papers = [
         paragraph(*words.intervention(metrics), *words.extrapolation(metrics)),
         scores.text() if scores.rows else "",
-        paragraph(*words.other_notes(metrics), *reuse),
+    ]
+    blocks = [
+        paragraph(*words.opening(metrics), *words.warnings(metrics)),
+        *(table.text() for table in effect_words.tables(metrics)),
+        _checks(metrics),
+        # On a user's file, what was read matters more than the paper's measures.
+        *([notes, *papers] if metrics["rmse_ite"] is None else [*papers, notes]),
     ]
     return "\n\n".join(filter(None, blocks))

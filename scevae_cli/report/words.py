@@ -1,12 +1,12 @@
-"""A run's sentences and tables, shared by the terminal and the page."""
+"""What a run says beside its effects, shared by the terminal and the page."""
 
 from typing import Any
 
-from scevae_cli.effects.result import Effect, Interval, Metrics
-from scevae_cli.report.numbers import estimate_and_bounds, number
+from scevae_cli.effects.result import Metrics
+from scevae_cli.report.effect_words import answer
+from scevae_cli.report.numbers import number
 from scevae_cli.report.table import Table
 
-NO_INTERVAL = "no interval"
 # Key in the metrics, its name, and the trivial answer that its "_zero" twin scores.
 SCORES = (
     ("rmse_ite", "RMSE ITE", 'answering "no effect"'),
@@ -27,11 +27,6 @@ QUALITIES = (
 )
 
 
-def _without_bounds(metrics: Metrics) -> str:
-    """Missing bounds are a finding from a model that gives verdicts, and a limit of any other."""
-    return NO_INTERVAL if metrics["verdict"] == "unchecked" else "unbounded"
-
-
 def _score_unit(metrics: Metrics) -> str:
     outcome = metrics["outcome"]
     return f"standard deviations of {'log ' * outcome['log']}{outcome['name']}"
@@ -46,25 +41,13 @@ def verdict(metrics: Metrics) -> str:
     return f"Verdict: {metrics['verdict'].replace('_', ' ')}. {reason[:1].upper()}{reason[1:]}"
 
 
-def answer(metrics: Metrics) -> str:
-    """The total effect in a sentence, in percent where the outcome is on a log scale."""
-    percent = metrics["effect_percent"]
-    total = (percent or metrics["effect"])["total"]
-    unit = metrics["effect_percent_unit"] if percent else metrics["effect_unit"]
-    subject = f"total effect of {metrics['cause']['name']} on {metrics['outcome']['name']}"
-    if total["estimate"] is None:
-        return f"The {subject} could not be estimated."
-    estimate, bounds = estimate_and_bounds(total, _without_bounds(metrics))
-    bounds = "this model gives no interval" if bounds == NO_INTERVAL else f"95% interval {bounds}"
-    if metrics["verdict"] == "not_identified":
-        return (
-            f"These data do not identify the {subject}, so do not quote the model's guess of "
-            f"{estimate} {unit} ({bounds})."
-        )
-    lower, upper = total["lower"], total["upper"]
-    includes_zero = lower is not None and upper is not None and lower <= 0 <= upper
-    ending = "; the data are also consistent with no effect" if includes_zero else ""
-    return f"The {subject} is {estimate} {unit} ({bounds}){ending}."
+def opening(metrics: Metrics) -> list[str]:
+    """The verdict comes first, unless there is nothing to warn of."""
+    sentences = [verdict(metrics), answer(metrics)]
+    return [
+        *(sentences[::-1] if metrics["verdict"] == "identified" else sentences),
+        *misfit(metrics),
+    ]
 
 
 def misfit(metrics: Metrics) -> list[str]:
@@ -83,38 +66,9 @@ def misfit(metrics: Metrics) -> list[str]:
     return sentences
 
 
-def estimates(metrics: Metrics) -> list[tuple[str, Effect]]:
-    """This run's effect and the two regressions, all in one unit."""
-    return [
-        (f"This run ({metrics['model']})", metrics["effect"]),
-        ("Adjusted regression", metrics["adjusted"]),
-        ("Unadjusted regression", metrics["unadjusted"]),
-    ]
-
-
-def _cell(interval: Interval, without_bounds: str) -> str:
-    estimate, bounds = estimate_and_bounds(interval, without_bounds)
-    return estimate if interval["estimate"] is None else f"{estimate} ({bounds})"
-
-
-def effect_table(metrics: Metrics) -> Table:
-    ours, *regressions = estimates(metrics)
-    rescaled = [("This run, standardised", metrics["effect_standardised"])]
-    if metrics["effect_percent"]:
-        rescaled.insert(
-            0, (f"This run, {metrics['effect_percent_unit']}", metrics["effect_percent"])
-        )
-
-    def row(name: str, effect: Effect, without_bounds: str) -> list[str]:
-        return [name, *(_cell(effect[part], without_bounds) for part in ("immediate", "total"))]
-
-    rows = [
-        row(*ours, _without_bounds(metrics)),
-        *(row(*regression, NO_INTERVAL) for regression in regressions),
-        *(row(*other, _without_bounds(metrics)) for other in rescaled),
-    ]
-    header = ["", "Immediate (same step)", f"Total (lags 0 to {metrics['horizon']})"]
-    return Table(f"Effect in {metrics['effect_unit']}, with 95% intervals", header, rows)
+def no_checks(metrics: Metrics) -> str:
+    reason = metrics.get("no_checks_reason")
+    return f"No checks were run: {reason}." if reason else "No checks were run."
 
 
 def score_table(metrics: Metrics) -> Table:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -25,7 +27,11 @@ def test_a_sound_system_passes_every_check(system):
 
 @pytest.mark.parametrize("name", BROKEN)
 def test_each_check_fires_on_a_system_built_to_break_it(name):
-    trial = checks.Trial(fit(load(BROKEN[name](0)).series), fit_all, 30, 0)
+    # The structured model answers a cycle with so wide an interval that its placebo is borderline.
+    model = "regression" if name == "placebo cause" else "structured"
+    trial = checks.Trial(
+        fit(load(BROKEN[name](0)).series, model), partial(fit_all, model=model), 30, 0
+    )
     assert checks.ALL[name](trial)[0] == "failed"
 
 

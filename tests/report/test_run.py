@@ -101,7 +101,7 @@ def test_page_is_offline_and_keeps_names_as_text(result):
     assert "scevae run dataset.cause=&#39;&lt;i&gt;" in page
     assert not re.search(r"https?:|<script|<link", page)
     assert "Quality of the knockoff" in page
-    assert sum(NAME in text for text in figure_texts(page)) == 3
+    assert sum(NAME in text for text in figure_texts(page)) == 4
 
 
 def test_page_shows_the_confounder_and_the_training_where_there_are_any(result):
@@ -125,7 +125,7 @@ def test_long_series_with_dates_make_a_small_page(result, calendar, length):
     page = run_page(replace(result, arrays=arrays), PROVENANCE)
     assert len(page) < 400_000
     assert "least to the greatest" in page
-    assert re.search("199[02]", figure_texts(page)[3])
+    assert re.search("199[02]", figure_texts(page)[4])
 
 
 def test_tiny_response_is_labelled_at_its_true_size(result):

@@ -62,6 +62,7 @@ class Design:
     baseline: Array  # (time, term) constant, calendar and controls
     calendar_terms: int  # the first so many, with the constant
     cosines: Array  # (order, time) the slowest over the record, for what drifts
+    outbreaks: Array  # (order, time) as many again as the course of the years has, and quicker
     controls: Array  # (time, control)
     control_curves: Array  # (time, curve) the broadest of each
     contrasts: Array  # (time, group - 1)
@@ -173,7 +174,7 @@ class Design:
 def design_of(series: Series, settings: Settings, root_weights: Array | None = None) -> Design:
     counted = series.selected & np.isfinite(series.controls).all(axis=1)
     rows, end = counted & series.learning_rows, series.learning_end
-    calendar = np.column_stack([np.ones(len(series)), linear.standardised(series.calendar)])
+    calendar = linear.calendar_of(series)
 
     def anomaly(values: Array) -> Array:
         seen = np.isfinite(values[:, 0]) & (np.arange(len(series)) < end)
@@ -218,7 +219,8 @@ def design_of(series: Series, settings: Settings, root_weights: Array | None = N
         outcome_unit=outcome_unit,
         baseline=baseline,
         calendar_terms=calendar.shape[1],
-        cosines=linear.cosines(rows, max(LEVEL_TERMS, series.seasonal_bends)),
+        cosines=linear.cosines(rows, LEVEL_TERMS),
+        outbreaks=linear.cosines(rows, 2 * series.seasonal_bends)[series.seasonal_bends :],
         controls=controls,
         control_curves=np.column_stack(
             [controls[:, :0], *(c[:, :2] for c in curves[:FEW_CONTROLS])]

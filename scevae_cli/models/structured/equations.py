@@ -110,10 +110,6 @@ class Equations:
         return [Feature(column) for column in self.design.baseline.T]
 
     @cached_property
-    def _cosines(self) -> list[Feature]:
-        return [Feature(row) for row in self.design.cosines]
-
-    @cached_property
     def _adjusted(self) -> list[Array]:
         """What is taken for a measured confounder."""
         proxies = () if self.structure.markers else self.design.filled_proxies.T[:MOST_PAIRED]
@@ -147,8 +143,8 @@ class Equations:
 
     def _level(self, node: Node, count: int) -> Term:
         """The slowest cosines, with the variances that they have in a random walk."""
-        sizes = 2 / np.arange(1, count + 1)
-        return Term(Key(node, Role.LEVEL), self._cosines[:count], sizes, POSSIBLE)
+        features = [Feature(row) for row in self.design.cosines[:count]]
+        return Term(Key(node, Role.LEVEL), features, 2 / np.arange(1, count + 1), POSSIBLE)
 
     def _by_group(self, node: Node) -> Iterator[Term]:
         """Confounding that differs between the groups must not pass for an effect that does."""
@@ -224,8 +220,6 @@ class Equations:
             terms.append(Term(key, [self.design.own_lags[node, lag]], 0.5, odds))
         if count := min(LEVEL_TERMS, design.usable_steps // STEPS_PER_LEVEL_TERM):
             terms.append(self._level(node, count))
-        if quicker := self._cosines[LEVEL_TERMS:]:
-            terms.append(Term(Key(node, Role.SEASONS), quicker, 2 / LEVEL_TERMS, LIKELY))
         if design.contrasts.size:
             terms += self._by_group(node)
         for channel, lags in zip(self._channels, self._lagged_proxies, strict=True):
@@ -274,6 +268,8 @@ class Equations:
         design = self.design
         if self.pilot and self.pilot.given_cause:
             terms += self._outcome_bends(self.pilot.given_cause)
+        if features := [*map(Feature, design.outbreaks)]:
+            terms.append(Term(Key(OUTCOME, Role.OUTBREAKS), features, 0.1, POSSIBLE))
         # A slow effect of W must not stand in for one of what is adjusted for.
         adjusted = [*self._adjusted, *design.control_curves.T]
         kernels = linear.spreads(2, design.longest_lag)

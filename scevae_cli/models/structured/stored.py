@@ -54,7 +54,7 @@ def weights_of(problem: Problem, settings: Settings, progress: Progress) -> Weig
         **_proxy_findings(found, series),
         "confounder": replace(found.main, solution=whole).confounder,
         "predictor": predictor,
-        "attenuation": np.array([working.attenuation(solution, series, latent_share)]),
+        "attenuation": np.array([working.attenuation(solution, series, predictor, latent_share)]),
         "forecast": FAMILIES[series.outcome].mean(forecast),
         "ruling": np.array([list(Ruling).index(found.ruling)]),
         "figures": np.array(

@@ -32,7 +32,7 @@ class Role(IntEnum):
     CONTROLS = auto()  # with their first lags and their curves
     SLOW = auto()  # a control, or a proxy taken for one, spread over many lags
     LEVEL = auto()  # a slowly wandering mean
-    SEASONS = auto()  # its quicker part, where each year has a course of its own
+    OUTBREAKS = auto()  # swings of Y that are quicker than the calendar's
     OWN_LAG = auto()
     FEEDBACK = auto()  # of Y on later W
     SLOPE = auto()  # of Y in W at one lag

@@ -62,7 +62,7 @@ def _expected_outcome(regression: Solution, design: Design) -> Array:
     return remember(drive, np.array(memory))
 
 
-def attenuation(latent: Solution, series: Series, share: float) -> float:
+def attenuation(latent: Solution, series: Series, predictor: Array, share: float) -> float:
     """An odds ratio shrinks when averaged over what the proxies and W leave unknown of z.
     `share` is the latent model's weight in the estimate."""
     if not latent.pilot or not latent.pilot.given_cause:
@@ -70,4 +70,5 @@ def attenuation(latent: Solution, series: Series, share: float) -> float:
     keys = [Key(OUTCOME, Role.LOADING, dim) for dim in latent.structure.shown]
     loadings = latent.pilot.spread * [latent.mode.value(key) for key in keys]
     unknown = latent.pilot.given_cause.variance[latent.design.rows].mean(axis=0) @ loadings**2
-    return FAMILIES[series.outcome].attenuation(share * unknown * latent.design.outcome_unit**2)
+    variance = share * unknown * latent.design.outcome_unit**2
+    return FAMILIES[series.outcome].attenuation(predictor[latent.design.rows], variance)

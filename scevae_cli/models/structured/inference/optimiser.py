@@ -117,7 +117,7 @@ class Mode:
         Among the calendar's terms, which are many and all but independent of the rest, it is the
         known state's.
         """
-        calendar = (Role.CALENDAR, Role.SEASONS)
+        calendar = (Role.CALENDAR, Role.OUTBREAKS)
         places = [at for key, at in self.system.at.items() if key.role not in calendar]
         chosen, curvature = np.concatenate(places), self.known_state_curvature.copy()
         rows = self.curvature_along(chosen)

@@ -1,0 +1,171 @@
+"""The figures of one run's effects. Call them inside `plotting.style()`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import TwoSlopeNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from scevae_cli.effects.result import Interval, Metrics, Result
+from scevae_cli.report import effect_words
+from scevae_cli.report.plotting import (
+    BLUE,
+    GREY,
+    ORANGE,
+    axis_label,
+    band,
+    panels,
+    shortened,
+    wrapped,
+    zero_line,
+)
+
+MAX_PLACEBOS = 16
+LAG_LABEL = "Lag (steps)"
+
+
+def _intervals(
+    ax: Axes, intervals: Sequence[Interval], colours: Sequence[str], none: float = 0
+) -> None:
+    """One to a row, from the top. A hollow point has no finite bounds."""
+    ax.axvline(none, color=GREY, linewidth=0.6)
+    for row, (interval, colour) in enumerate(zip(intervals, colours, strict=True)):
+        estimate, lower, upper = np.array(
+            [interval["estimate"], interval["lower"], interval["upper"]], dtype=float
+        )
+        ax.plot([lower, upper], [row, row], color=colour, linewidth=2)
+        bounded = np.isfinite(lower + upper)
+        ax.plot(estimate, row, "o", color=colour, markerfacecolor=colour if bounded else "white")
+    ax.set(ylim=(len(intervals) - 0.4, -0.6), yticks=[])
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter("{x:zg}")
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+
+
+def _forest(
+    metrics: Metrics, rows: Sequence[effect_words.Stated], colours: Sequence[str]
+) -> Figure:
+    spans = ("immediate", "total") if metrics["horizon"] else ("immediate",)
+    figure, axes = panels(len(spans), height=1.1 + 0.22 * len(rows), left=1.9, bottom=0.55)
+    for ax, span in zip(axes, spans, strict=True):
+        effects: Any = [row.effect for row in rows]
+        _intervals(ax, [e[span] for e in effects], colours, bool(effect_words.ratio_name(metrics)))
+        ax.set(title=f"{span.capitalize()} effect")
+    axes[0].set_yticks(range(len(rows)), [shortened(row.name, 23) for row in rows])
+    figure.supxlabel(shortened(rows[0].unit, 100), x=0.59, y=0.02, fontsize=9)
+    return figure
+
+
+def comparison(result: Result) -> Figure:
+    return _forest(result.metrics, effect_words.estimates(result.metrics), (BLUE, GREY, GREY))
+
+
+def groups(result: Result) -> Figure:
+    rows = effect_words.groups(result.metrics)
+    return _forest(result.metrics, rows, [BLUE] * len(rows))
+
+
+def placebos(result: Result) -> Figure:
+    """The largest of the effects that should be none, under the estimate."""
+    metrics = result.metrics
+    found = sorted(metrics["placebos"], key=lambda p: -abs(p["effect"]["estimate"] or 0))
+    found = found[:MAX_PLACEBOS]
+    pairs = [(metrics["cause"]["name"], "outcome"), *((p["proxy"], p["target"]) for p in found)]
+    labels: Any = metrics
+    names = [
+        f"{shortened(source, 18)} on {shortened(labels[target]['name'], 18)}"
+        for source, target in pairs
+    ]
+    figure, (ax,) = panels(height=0.9 + 0.2 * len(names), left=3)
+    _intervals(
+        ax,
+        [metrics["effect_standardised"]["immediate"], *(placebo["effect"] for placebo in found)],
+        [BLUE, *(ORANGE if placebo["acts"] else GREY for placebo in found)],
+    )
+    ax.set_yticks(range(len(names)), names)
+    ax.set(title="The estimate and its placebos", xlabel="Standardised immediate effect")
+    return figure
+
+
+def _curve(ax: Axes, arrays: xr.Dataset, name: str, colour: str = BLUE, label: str = "") -> None:
+    (axis,) = arrays[name].dims
+    x, (middle, lower, upper) = (
+        arrays[axis].values,
+        (arrays[name + end].values for end in ("", "_lower", "_upper")),
+    )
+    if len(x) > 2:
+        band(ax, x, lower, upper, colour)
+        ax.plot(
+            x,
+            middle,
+            color=colour,
+            marker="." if len(x) < 50 and axis == "lag" else "",
+            label=label,
+        )
+    else:  # a band between two levels would stand for values that do not exist
+        ax.vlines(x, lower, upper, color=colour)
+        ax.plot(x, middle, "o", color=colour, label=label)
+    if axis == "lag":
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def _scale(result: Result) -> tuple[str, float, str]:
+    """How the curves' variables end, their value for no effect, and their axis' label."""
+    if kind := result.metrics.get("ratio_name"):
+        return "ratio", 1, kind.capitalize()
+    return "response", 0, "Change in\n" + axis_label(result.metrics["outcome"], 32)
+
+
+def responses(result: Result) -> Figure:
+    figure, (dose, impulse) = panels(2, height=3, left=1.15, bottom=0.7, between=0.38)
+    arrays, metrics, (scale, none, label) = result.arrays, result.metrics, _scale(result)
+    zero_line(dose, none)
+    _curve(dose, arrays, f"dose_{scale}")
+    dose.set(title="Dose response", xlabel=axis_label(metrics["cause"], 45), ylabel=label)
+    if metrics.get("reference") is not None:
+        dose.axvline(metrics["reference"] or 0, color=GREY, linewidth=0.6, linestyle=":")
+    rug = np.nanquantile(arrays["cause"][arrays["selected"]], np.linspace(0.01, 0.99, 50))
+    dose.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, transform=dose.get_xaxis_transform())
+    zero_line(impulse, none)
+    _curve(impulse, arrays, f"impulse_{scale}")
+    unit = f"{label} per {metrics['rise']['words']}" if none else metrics["effect_unit"]
+    unit = wrapped(shortened(unit, 84), 32, 3)
+    impulse.set(title="Impulse response", xlabel=LAG_LABEL, ylabel=unit)
+    return figure
+
+
+def surface(result: Result) -> Figure:
+    """The lag curves at a low and a high dose, and the contours by dose and lag."""
+    figure, (curves, contours) = panels(2, height=3, left=1.15, right=1, bottom=0.7)
+    arrays, metrics, (scale, none, label) = result.arrays, result.metrics, _scale(result)
+    zero_line(curves, none)
+    for point, colour in ((metrics["doses"][0], BLUE), (metrics["doses"][-1], ORANGE)):
+        name = shortened(f"at {effect_words.dose(metrics, point['dose'])}", 22)
+        _curve(curves, arrays.sel(dose=point["dose"]), f"dose_lag_{scale}", colour, name)
+    curves.set(title="By lag", xlabel=LAG_LABEL, ylabel=label)
+    curves.legend(loc="best")
+    values = arrays[f"dose_lag_{scale}"].transpose("lag", "dose").values
+    reach = float(np.abs(values - none).max()) or 1.0
+    levels = MaxNLocator(14).tick_values(
+        min(values.min(), none - reach / 99), max(values.max(), none + reach / 99)
+    )
+    colours = TwoSlopeNorm(none, none - reach, none + reach)
+    filled = contours.contourf(
+        arrays["dose"], arrays["lag"], values, levels, cmap="RdBu_r", norm=colours
+    )
+    contours.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+    contours.set(title="By dose and lag", xlabel=axis_label(metrics["cause"], 40), ylabel=LAG_LABEL)
+    key = contours.inset_axes((1.03, 0, 0.04, 1))
+    figure.colorbar(
+        filled,
+        key,
+        format="{x:zg}",
+        ticks=MaxNLocator(5, steps=[1, 2, 5, 10]),
+        label=label.split("\n")[0].removesuffix(" in"),
+    )
+    return figure

@@ -1,0 +1,217 @@
+"""A run's effects as sentences and tables, on the scale that its field quotes."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, cast
+
+from scevae_cli.effects.result import DoseEffect, Effect, Interval, Metrics
+from scevae_cli.report.numbers import UNKNOWN, estimate_and_bounds, number
+from scevae_cli.report.table import Table
+
+NO_INTERVAL = "no interval"
+
+
+class Stated(NamedTuple):
+    """An effect for the rise that the user asked for."""
+
+    name: str
+    effect: Effect
+    unit: str
+
+
+def ratio_name(metrics: Metrics) -> str | None:
+    """None unless effects are stated as ratios. A logged outcome's are in percent, for one unit."""
+    return (
+        None
+        if metrics["effect_percent"] and metrics.get("per", 1) == 1
+        else metrics.get("ratio_name")
+    )
+
+
+def _difference(name: str, source: Mapping[str, Any], key: str = "effect") -> Stated:
+    rise = source.get("rise", {"size": 1, "unit": source["effect_unit"]})
+    scaled = {
+        span: {part: value and value * rise["size"] for part, value in interval.items()}
+        for span, interval in source[key].items()
+    }
+    return Stated(name, cast(Effect, scaled), rise["unit"])
+
+
+def _stated(metrics: Metrics, name: str, key: str = "effect", part: Any = None) -> Stated:
+    """`part` is a group's or a cause's own entries."""
+    source: Any = {**metrics, **(part or {})}
+    if kind := ratio_name(metrics):
+        return Stated(name, source[f"{key}_ratio"], f"{kind} per {source['rise']['words']}")
+    return _difference(name, source, key)
+
+
+def estimates(metrics: Metrics) -> list[Stated]:
+    """This run's effect and the two regressions, all in one unit."""
+    return [
+        _stated(metrics, f"This run ({metrics['model']})"),
+        _stated(metrics, "Adjusted regression", "adjusted"),
+        _stated(metrics, "Unadjusted regression", "unadjusted"),
+    ]
+
+
+def groups(metrics: Metrics) -> list[Stated]:
+    return [_stated(metrics, group["name"], part=group) for group in metrics.get("groups", [])]
+
+
+def causes(metrics: Metrics) -> list[Stated]:
+    return [_stated(metrics, cause["name"], part=cause) for cause in metrics.get("causes", [])]
+
+
+def _without_bounds(metrics: Metrics) -> str:
+    """Missing bounds are a finding from a model that gives verdicts, and a limit of any other."""
+    return NO_INTERVAL if metrics["verdict"] == "unchecked" else "unbounded"
+
+
+def cell(interval: Interval, without_bounds: str) -> str:
+    estimate, bounds = estimate_and_bounds(interval, without_bounds)
+    return estimate if interval["estimate"] is None else f"{estimate} ({bounds})"
+
+
+def _figure(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{float(f'{value:.4g}'):z,.12g}"
+
+
+def dose(metrics: Metrics, value: float | None) -> str:
+    return f"{_figure(value)} {metrics['cause']['units']}".strip()
+
+
+def _lags(metrics: Metrics) -> str:
+    return f"lags 0 to {metrics['horizon']}" if metrics["horizon"] else "lag 0"
+
+
+def answer(metrics: Metrics) -> str:
+    """The total effect in a sentence, or the curve if one slope would mislead."""
+    cause, outcome, kind = metrics["cause"]["name"], metrics["outcome"]["name"], ratio_name(metrics)
+    _, effect, unit = estimates(metrics)[0]
+    if metrics["effect_percent"] and not kind:
+        effect, unit = metrics["effect_percent"], str(metrics["effect_percent_unit"])
+    total = effect["total"]
+    subject = f"{'total' if metrics['horizon'] else 'immediate'} effect of {cause} on {outcome}"
+    if total["estimate"] is None:
+        return f"The {subject} could not be estimated."
+    if metrics.get("curved"):
+        return _curved_answer(metrics)
+    estimate, bounds = estimate_and_bounds(total, _without_bounds(metrics))
+    if kind:
+        article = "an" if kind.startswith("o") else "a"
+        found = f"{article} {kind} of {estimate} ({bounds}) per {metrics['rise']['words']}"
+    else:
+        within = (
+            f"95% interval {bounds}" if bounds != NO_INTERVAL else "this model gives no interval"
+        )
+        found = f"{estimate} {unit} ({within})"
+    if metrics["verdict"] == "not_identified":
+        warning = f"These data do not identify the {subject}, so do not quote the model's guess"
+        return f"{warning} of {found}."
+    lower, upper = total["lower"], total["upper"]
+    may_be_none = lower is not None and upper is not None and lower <= bool(kind) <= upper
+    ending = "; the data are also consistent with no effect" if may_be_none else ""
+    return f"The {subject} is {found}{ending}."
+
+
+def _curved_answer(metrics: Metrics) -> str:
+    cause, outcome = metrics["cause"]["name"], metrics["outcome"]["name"]
+    low, high, least = metrics["doses"][0], metrics["doses"][-1], metrics["least_risk"]
+    ends = " and ".join(
+        f"{_at_dose(metrics, end)} at {dose(metrics, end['dose'])}" for end in (low, high)
+    )
+    text = (
+        f"The response of {outcome} to {cause} is curved, so one slope misleads. Against "
+        f"{dose(metrics, metrics['reference'])}, over {_lags(metrics)}, the {curve_unit(metrics)} "
+        f"is {ends}."
+    )
+    if least["estimate"] is not None and low["dose"] < least["estimate"] < high["dose"]:
+        bounds = " to ".join(_figure(end) for end in (least["lower"], least["upper"]))
+        text += f" It is lowest at {dose(metrics, least['estimate'])} ({bounds})."
+    return text
+
+
+def curve_unit(metrics: Metrics) -> str:
+    outcome = metrics["outcome"]
+    units = f" ({outcome['units']})" if outcome["units"] else ""
+    return metrics.get("ratio_name") or f"change in {outcome['name']}{units}"
+
+
+def _at_dose(metrics: Metrics, point: DoseEffect) -> str:
+    return cell(point["ratio"] or point["response"], _without_bounds(metrics))
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _spans(metrics: Metrics) -> dict[str, str]:
+    total = {"total": f"Total ({_lags(metrics)})"} if metrics["horizon"] else {}
+    return {"immediate": "Immediate (same step)", **total}
+
+
+def _cells(metrics: Metrics, effect: Any, without_bounds: str) -> list[str]:
+    return [cell(effect[span], without_bounds) for span in _spans(metrics)]
+
+
+def effect_table(metrics: Metrics) -> Table:
+    ours, *regressions = estimates(metrics)
+    rescaled = [Stated("This run, standardised", metrics["effect_standardised"], "")]
+    notes = []
+    if ratio_name(metrics):
+        rescaled.insert(0, _difference("This run, as a difference", metrics))
+        notes.append(f"The difference is in {metrics['rise']['unit']}.")
+    elif metrics["effect_percent"]:
+        name = f"This run, {metrics['effect_percent_unit']}"
+        rescaled.insert(0, Stated(name, metrics["effect_percent"], ""))
+    rows = []
+    for each in (ours, *regressions, *rescaled):
+        without_bounds = NO_INTERVAL if each in regressions else _without_bounds(metrics)
+        rows.append([each.name, *_cells(metrics, each.effect, without_bounds)])
+    what = "Mean slope" if metrics.get("curved") else "Effect"
+    caption = f"{what} {'as' if ratio_name(metrics) else 'in'} {ours.unit}, with 95% intervals"
+    return Table(caption, ["", *_spans(metrics).values()], rows, notes)
+
+
+def dose_table(metrics: Metrics) -> Table:
+    """Only where the response is curved."""
+    rows = [
+        [dose(metrics, point["dose"]), str(point["percentile"]), _at_dose(metrics, point)]
+        for point in (metrics["doses"] if metrics.get("curved") else [])
+        if point["dose"] != metrics["reference"]
+    ]
+    caption = f"Against {dose(metrics, metrics.get('reference'))}, with 95% intervals"
+    value = f"{_capital(curve_unit(metrics))}, {_lags(metrics)}"
+    return Table(caption, [metrics["cause"]["name"], "Percentile", value], rows)
+
+
+def group_table(metrics: Metrics) -> Table:
+    rows = [
+        [each.name, f"{group['steps']:,}", *_cells(metrics, each.effect, _without_bounds(metrics))]
+        for each, group in zip(groups(metrics), metrics.get("groups", []), strict=True)
+    ]
+    notes = []
+    if (chance := metrics.get("groups_p_value")) is not None:
+        stated = "p < 0.001" if chance < 0.001 else f"p = {number(chance, chance)}"
+        notes.append(f"Test that the groups' effects over {_lags(metrics)} are equal: {stated}.")
+    caption = f"By {metrics.get('by')}: {estimates(metrics)[0].unit}, with 95% intervals"
+    return Table(caption, ["", "Steps", *_spans(metrics).values()], rows, notes)
+
+
+def cause_table(metrics: Metrics) -> Table:
+    rows: list[list[str]] = []
+    notes = []
+    for each, cause in zip(causes(metrics), metrics.get("causes", []), strict=True):
+        # The first cause's verdict is the run's, which its checks may have lowered.
+        verdict = cause["verdict"] if rows else metrics["verdict"]
+        cells = _cells(metrics, each.effect, _without_bounds(metrics))
+        rows.append([_capital(each.unit), *cells, verdict.replace("_", " ")])
+        if cause["curved"]:
+            notes.append(f"The response to {each.name} is curved, and this is its mean slope.")
+    caption = "Each cause with the others held fixed, with 95% intervals"
+    return Table(caption, ["", *_spans(metrics).values(), "Verdict"], rows, notes)
+
+
+def tables(metrics: Metrics) -> list[Table]:
+    """Those that have rows, the most telling first."""
+    makers = (dose_table, group_table, cause_table, effect_table)
+    return [table for make in makers if (table := make(metrics)).rows]

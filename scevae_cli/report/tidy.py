@@ -1,0 +1,40 @@
+"""Every effect of a run as one table, with a row for each number."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from scevae_cli.effects.result import Metrics
+from scevae_cli.report import effect_words
+
+COLUMNS = ["kind", "name", "span", "estimate", "lower", "upper", "unit"]
+
+
+def tidy_effects(metrics: Metrics) -> pd.DataFrame:
+    numbers = dict.fromkeys(["estimate", "lower", "upper"], float)
+    return pd.DataFrame(_rows(metrics), columns=COLUMNS).astype(numbers)
+
+
+def _rows(metrics: Metrics) -> Iterator[Mapping[str, Any]]:
+    cause = metrics["cause"]["name"]
+    ours, adjusted, unadjusted = (e._replace(name=cause) for e in effect_words.estimates(metrics))
+    kinds: dict[str, Any] = {
+        "effect": effect_words.causes(metrics) or [ours],
+        "adjusted": [adjusted],
+        "unadjusted": [unadjusted],
+        "group": effect_words.groups(metrics),
+    }
+    for kind, found in kinds.items():
+        for name, effect, unit in found:
+            for span, interval in effect.items():
+                yield {"kind": kind, "name": name, "span": span, **interval, "unit": unit}
+    against = f"against {effect_words.dose(metrics, metrics['reference'])}"
+    for point in metrics["doses"]:
+        yield {
+            "kind": "dose",
+            "name": effect_words.dose(metrics, point["dose"]),
+            "span": "total",
+            **(point["ratio"] or point["response"]),
+            "unit": f"{effect_words.curve_unit(metrics)} {against}",
+        }
