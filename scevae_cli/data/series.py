@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ Mask = NDArray[np.bool_]
 MIN_STEPS = 30  # with both cause and effect observed
 MAX_STEPS = 2_000_000
 MAX_PROXIES = 200
+MAX_REACH = 100
 BENDS_PER_YEAR, STEPS_PER_BEND, MAX_BENDS = 7, 30, 200
 MAX_BEND_VALUES = 20_000_000  # steps times bends
 
@@ -46,6 +48,20 @@ class Groups:
 
 
 @dataclass(frozen=True)
+class Places:
+    """Series that lie end to end, with empty steps before each so that no lag joins two."""
+
+    names: tuple[str, ...]
+    codes: np.ndarray  # (time,) positions in `names`; -1 at the empty steps
+    days: np.ndarray  # (time,) each step's position in `dates`; likewise
+    dates: np.ndarray  # the time axis that the places share
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+
+@dataclass(frozen=True)
 class Series:
     """Evenly spaced steps, oldest first, unscaled. NaN marks a missing value or an absent step."""
 
@@ -67,9 +83,24 @@ class Series:
     further_causes: int = 0  # the last so many controls
     exogenous: bool = False  # whether the user declares that nothing hidden drives the cause
     seasons_differ: bool = False  # whether each year may have a course of its own
+    places: Places | None = None  # if it is a stack of several
+    unshrunk: bool = False  # if its fit will be pooled, where a prior's pull would add up
 
     def __len__(self) -> int:
         return len(self.time)
+
+    @cached_property
+    def age(self) -> np.ndarray:
+        """(time,) the steps since the start of the series, or of the place; -1 between places."""
+        steps = np.arange(len(self))
+        if not self.places:
+            return steps
+        return steps - np.maximum.accumulate(np.where(self.places.codes < 0, steps, -1)) - 1
+
+    @property
+    def reach(self) -> int:
+        """The longest lag that cannot lead from one place into the next."""
+        return reach_of(self.places.lengths) if self.places else len(self)
 
     @property
     def years(self) -> float:
@@ -131,6 +162,8 @@ class Series:
             hold_out=False,
             offset=None if self.offset is None else self.offset[steps],
             groups=self.groups and replace(self.groups, codes=self.groups.codes[steps]),
+            places=self.places
+            and replace(self.places, codes=self.places.codes[steps], days=self.places.days[steps]),
             **{name: getattr(self, name)[steps] for name in timed},
         )
 
@@ -173,6 +206,11 @@ class Loaded:
     truth: Callable[[Array], Array] | None = None
     # Further columns that were asked for, on the series' steps and in the user's units.
     columns: Mapping[str, Array] = field(default_factory=dict)
+
+
+def reach_of(lengths: np.ndarray) -> int:
+    """The longest lag that places of these lengths can show."""
+    return int(min(np.median(lengths[lengths > 0]) // 4, MAX_REACH))
 
 
 def interpolate(values: Array) -> Array:

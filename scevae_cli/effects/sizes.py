@@ -51,7 +51,7 @@ def usable_horizon(series: Series, horizon: int | None) -> int:
     """By default 30 steps, or a year if that is fewer, and at most a quarter of the series."""
     if horizon is None:
         year = max(round(len(series) / series.years), SHORTEST_HORIZON) if series.years else HORIZON
-        return min(HORIZON, year, len(series) // STEPS_PER_HORIZON)
+        return min(HORIZON, year, len(series) // STEPS_PER_HORIZON, 2 * series.reach)
     return min(horizon, len(series) - 1)
 
 
@@ -90,9 +90,9 @@ def unadjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
 
 def misfit_share(fit: Fit, response: Array) -> float | None:
     """How much of the total effect's interval is misfit, and not sampling error."""
-    sampled = fit.sampling_response(response.shape[1] - 1)
-    if sampled is None:
+    if not (sound := fit.sampling_only()):
         return None
+    sampled = sound.impulse_response(response.shape[1] - 1)
     whole, part = (Band.of(effect_draws(draws)["total"]) for draws in (response, sampled))
     return number(np.maximum(1 - (part.upper - part.lower) / (whole.upper - whole.lower), 0))
 

@@ -105,13 +105,17 @@ class Fit(ABC):
         """The fit as it holds for a change of the cause at these of the selected steps."""
         raise NotImplementedError
 
-    def sampling_response(self, horizon: int) -> Array | None:
-        """The impulse response with sampling error alone, if its draws hold misfit too."""
+    def sampling_only(self) -> "Fit | None":
+        """The fit with sampling error alone, if its draws hold misfit too."""
         return None
+
+    def influence(self, horizon: int) -> Array:
+        """(time,) each step's part in the error of the total effect, for an unshrunk series."""
+        raise NotImplementedError
 
 
 class Model(Protocol):
-    """A module. With `GENERALISED = True` it also takes counts, 0/1 outcomes and groups."""
+    """A module. With `GENERALISED = True` it also takes counts, 0/1 outcomes, groups and places."""
 
     def fit(
         self, problems: Sequence[Problem], settings: Any, device: str, progress: Progress

@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 
 from scevae_cli.data.series import Array, Mask, Series
 from scevae_cli.errors import require
+from scevae_cli.models.levels import demeaned
 
 FEWEST_EVENTS = 10
 FURTHEST = 12.0  # of a predictor from that of the overall mean
@@ -131,13 +132,16 @@ def generalised_fit(series: Series, design: Array, rows: Mask) -> tuple[Working,
         f"can be used, and dataset.outcome={series.outcome} needs {FEWEST_EVENTS}; "
         "use a longer record or longer steps",
     )
-    level, used = _level(series, rows), design[rows]
+    level = _level(series, rows)
     working = Working.about(np.full(len(series), level), series, rows)
     for _ in range(ROUNDS):
-        weighted = used.T * working.root_weights[rows] ** 2
+        weights, target = rows * working.root_weights**2, np.nan_to_num(working.values - level)
+        used = demeaned(design, series, weights)[rows]
+        weighted = used.T * weights[rows]
         noise = np.mean(((working.values - working.predictor) * working.root_weights)[rows] ** 2)
         gram = weighted @ used + (RIDGE * noise + 1e-9) * np.eye(len(weighted))
-        fitted = level + design @ np.linalg.solve(gram, weighted @ (working.values[rows] - level))
+        fitted = design @ np.linalg.solve(gram, weighted @ target[rows])
+        fitted = level + target - demeaned(target - fitted, series, weights)
         step = fitted - working.predictor
         step *= LONGEST_STEP / max(step[rows].max(), LONGEST_STEP)
         before, working = working, Working.about(working.predictor + step, series, rows)

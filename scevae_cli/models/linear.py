@@ -6,6 +6,7 @@ from scipy.linalg import helmert
 from scipy.signal import fftconvolve, oaconvolve
 
 from scevae_cli.data.series import Array, Mask, Series, delay, interpolate
+from scevae_cli.models.levels import levelled
 
 STEPS_PER_LAG = 12
 LEAST_NEW = 0.01  # of a cosine's variance of 0.5, that the calendar must leave
@@ -23,9 +24,9 @@ def lag_views(values: Array, longest: int) -> Array:
     return sliding_window_view(padded, len(values), axis=1)[:, ::-1]
 
 
-def longest_lag(wanted: int, steps: int) -> int:
-    """How far back the cause's direct effect is sought in a series of so many steps."""
-    return min(wanted, steps // STEPS_PER_LAG)
+def longest_lag(wanted: int, steps: int, series: Series) -> int:
+    """How far back the cause's direct effect is sought, with so many steps to learn from."""
+    return min(wanted, steps // STEPS_PER_LAG, series.reach)
 
 
 def spreads(first: int, last: int) -> list[Array]:
@@ -54,7 +55,8 @@ def calendar_of(series: Series, most_bends: float = np.inf) -> Array:
     The latter is not penalised: a penalty would leave it to a lag of the cause, which follows the
     same winters with fewer parameters.
     """
-    calendar = np.column_stack([np.ones(len(series)), standardised(series.calendar)])
+    calendar = levelled(standardised(series.calendar), series)
+    calendar = np.column_stack([np.ones(len(series)), calendar])
     if (count := int(min(series.seasonal_bends, most_bends))) < 1:
         return calendar
     rows = series.learning_rows

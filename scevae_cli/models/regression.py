@@ -58,18 +58,19 @@ def restore(series: Series, weights: Weights, settings: Settings) -> Fit:
         term_shapes=weights["term_shapes"],
         kernels=weights["kernels"],
         coefficients=weights["coefficients"],
+        influences=weights.get("influences"),
     )
 
 
 def _fit(problem: Problem, settings: Settings) -> Weights:
-    from scevae_cli.models import families, linear
+    from scevae_cli.models import families, levels, linear
     from scevae_cli.models.response import DRAWS, Transfer, remember
 
     series, family = problem.series, families.FAMILIES[problem.series.outcome]
     continuous, contrasts = series.outcome == "continuous", linear.group_contrasts(series)
     rows = series.learning_rows & np.isfinite(series.controls).all(axis=1)
     most_lags = family.events(series.effect[rows]) // STEPS_PER_LAG // (1 + contrasts.shape[1])
-    most_lags = max(most_lags, int(not series.groups))
+    most_lags = min(max(most_lags, int(not series.groups)), series.reach // 3)
     cause_lags = min(settings.cause_lags, most_lags)
     # A past count is not on the scale of the predictor.
     effect_lags = min(settings.effect_lags, max(most_lags, 1)) * continuous
@@ -78,9 +79,9 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     complete = np.isfinite(past_effect).all(axis=1)
     if (rows & complete).sum() < rows.sum() / 4:
         past_effect, complete = past_effect[:, :0], np.ones_like(complete)
-    rows = rows & complete & (np.arange(len(series)) >= cause_lags)
+    rows = rows & complete & (series.age >= cause_lags)
     events = family.events(series.effect[rows])
-    longest = linear.longest_lag(settings.longest_lag, events // (1 + contrasts.shape[1]))
+    longest = linear.longest_lag(settings.longest_lag, events // (1 + contrasts.shape[1]), series)
     spreads = linear.spreads(cause_lags + 1, longest)
     kernels, shapes = [*np.eye(cause_lags + 1), *spreads], _shapes(series, contrasts, rows)
     terms = [(shape, kernel) for kernel in kernels for shape in range(len(shapes))]
@@ -92,8 +93,12 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     effect, root_weights, converged = series.effect, np.ones(len(series)), True
     if not continuous:
         (effect, root_weights, _), converged = families.generalised_fit(series, design, rows)
-    effect, root_weights = interpolate(effect), root_weights[rows]
-    weighted, effect_sd = design[rows] * root_weights[:, None], effect.std()
+    effect_sd = np.nanstd(effect)  # as that of its own lags
+    effect, weights, root_weights = interpolate(effect), rows * root_weights**2, root_weights[rows]
+    design, target = (
+        levels.levelled(part, series, weights) for part in (design, effect - effect.mean())
+    )
+    weighted = design[rows] * root_weights[:, None]
     inverse, rank = linear.gram_inverse(weighted)
     freedom = int(rows.sum()) - rank
     require(
@@ -101,7 +106,7 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
         f"{rows.sum()} complete steps are too few for a regression with {rank} terms; "
         "use fewer controls or a longer series",
     )
-    target = (effect - effect.mean()) / effect_sd
+    target = target / effect_sd
     estimate = inverse @ (weighted.T @ (root_weights * target[rows]))
     noise = target - design @ estimate
     projection, errors = weighted @ inverse, root_weights * noise[rows]
@@ -110,21 +115,27 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     influence = np.zeros_like(own)
     influence[rows] = projection[:, : own.shape[1]] * (errors / (1 - leverage))[:, None]
     bandwidth = linear.newey_west_bandwidth(int(rows.sum()))
-    covariance = linear.long_run_covariance(influence, bandwidth)
+    summed = influence[:, : len(terms) : len(shapes)].sum(axis=1)
+    inflation, days = levels.design_effect(summed, series)
+    covariance = inflation * linear.long_run_covariance(influence, bandwidth)
     # A kernel estimate of variance is itself noisy; it has about this many degrees of freedom.
-    freedom = min(freedom, int(1.5 * rows.sum() / (bandwidth + 1)), events)
+    freedom = min(freedom, int(1.5 * rows.sum() / (bandwidth + 1)), events, days)
     late, least = np.arange((cause_lags + 1) * len(shapes), len(terms)), FAINT * errors.std()
-    estimate, covariance = _penalised(estimate[: own.shape[1]], covariance, late, least)
+    estimate = estimate[: own.shape[1]]
+    if not series.unshrunk:
+        estimate, covariance = _penalised(estimate, covariance, late, least)
     spread = linear.student_draws(covariance, freedom, DRAWS, stream(problem.seed, "fit"))
-    weights, memory = np.split(estimate, [len(terms)])
-    transfer = Transfer.of(terms, weights, memory, len(series))
+    slopes, memory = np.split(estimate, [len(terms)])
+    transfer = Transfer.of(terms, slopes, memory, len(series))
     draws = transfer.estimate + np.pad(spread, ((1, 0), (0, 0))) @ transfer.jacobian
+    noise = levels.demeaned(noise, series, weights)
     noise, whole = noise * effect_sd, effect + families.offset_of(series)
     scale = effect_sd / series.filled_cause.std() if converged else np.nan
     return {
         "term_shapes": transfer.term_shapes,
         "kernels": transfer.kernels,
         "coefficients": draws * scale,
+        **({"influences": influence @ transfer.jacobian * scale} if series.unshrunk else {}),
         "predictor": whole - remember(noise, memory),
         "forecast": np.where(complete, family.mean(whole - noise), np.nan),
     }
@@ -132,9 +143,9 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
 
 def _shapes(series: Series, contrasts: Array, rows: Mask) -> list[Array]:
     """The standardised cause, and its anomaly times each contrast of the groups."""
-    from scevae_cli.models import linear
+    from scevae_cli.models import levels, linear
 
-    cause = linear.standardised(series.filled_cause)
+    cause = levels.demeaned(linear.standardised(series.filled_cause), series)
     if not series.groups:
         return [cause]
     return [cause, *(contrasts.T * linear.residuals(cause, linear.calendar_of(series), rows))]
@@ -161,7 +172,7 @@ def _penalised(
 
 def _adjustment(series: Series, proxy_lags: int, spreads: list[Array], room: int) -> Array:
     """Constant, calendar, controls and proxies, with as many lags as `room` columns allow."""
-    from scevae_cli.models import linear
+    from scevae_cli.models import levels, linear
 
     proxies = linear.standardised(linear.filled(series.proxy_columns))
     controls = linear.standardised(linear.filled(series.controls))
@@ -169,11 +180,12 @@ def _adjustment(series: Series, proxy_lags: int, spreads: list[Array], room: int
     if proxies.shape[1] > room:
         proxies = linear.standardised(np.linalg.svd(proxies, full_matrices=False)[0][:, :room])
     measured, room = np.column_stack([proxies, controls]), room - proxies.shape[1]
+    measured = levels.demeaned(measured, series)
     calendar = linear.calendar_of(series, room // 2)
     spare = (room + 1 + series.calendar.shape[1] - calendar.shape[1]) // max(
         3 * measured.shape[1], 1
     )
-    lags = min(proxy_lags, spare)
+    lags = min(proxy_lags, spare, series.reach)
     # A slow effect of the cause must not stand in for one of what is adjusted for.
     spreads = spreads if spare >= lags + len(spreads) else []
     slow = [linear.convolved(column, kernel) for column in measured.T for kernel in spreads]

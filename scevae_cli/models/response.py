@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from scevae_cli.data.series import Array, Mask, Series
+from scevae_cli.data.series import Array, Mask, Series, delay
 from scevae_cli.models import linear
 from scevae_cli.models.base import Findings, Fit
 from scevae_cli.models.families import FAMILIES, Family
@@ -71,6 +71,7 @@ class LagResponse(Fit):
     coefficients: Array  # (draw, term)
     without_misfit: Array | None = None  # the same, with sampling error alone
     attenuation: float = 1.0  # of the coefficients, beside those for a known confounder
+    influences: Array | None = None  # (time, term) each step's part in the coefficients' errors
     doses = 60
 
     @property
@@ -84,7 +85,7 @@ class LagResponse(Fit):
         for cause in causes:
             change = modified(self.curves(cause) - factual, self.modifiers)
             terms = [
-                linear.convolved(change[:, shape], kernel)
+                _within_places(change[:, shape], kernel, self.series)
                 for shape, kernel in zip(self.term_shapes, self.kernels, strict=True)
             ]
             predictors.append(self.predictor + self.coefficients[:draws] @ terms)
@@ -94,9 +95,13 @@ class LagResponse(Fit):
     def impulse_response(self, horizon: int) -> Array:
         return self.coefficients @ self._by_lag(self._outcome_slopes, horizon)
 
-    def sampling_response(self, horizon: int) -> Array | None:
+    def sampling_only(self) -> "LagResponse | None":
         draws = self.without_misfit
-        return None if draws is None else draws @ self._by_lag(self._outcome_slopes, horizon)
+        return None if draws is None else replace(self, coefficients=draws, without_misfit=None)
+
+    def influence(self, horizon: int) -> Array:
+        assert self.influences is not None
+        return self.influences @ self._by_lag(self._outcome_slopes, horizon).sum(axis=1)
 
     def predictor_response(self, horizon: int) -> Array:
         slopes = mean_slopes(self.curves, self.modifiers, self.series)
@@ -126,6 +131,17 @@ class LagResponse(Fit):
     def _by_lag(self, shapes: Array, horizon: int) -> Array:
         """(term, lag) from a value for each shape."""
         return shapes[self.term_shapes, None] * padded(self.kernels, horizon + 1)
+
+
+def _within_places(change: Array, kernel: Array, series: Series) -> Array:
+    """(time,) what a change does through a kernel, whose tail ends with the change's own place."""
+    if not series.places:
+        return linear.convolved(change, kernel)
+    age = series.age
+    total = np.zeros_like(change)
+    for lag, weight in enumerate(kernel[: age.max() + 1]):
+        total += weight * delay(change, lag, 0) * (age >= lag) if weight else 0
+    return total
 
 
 def modified(curves: Array, modifiers: Array) -> Array:

@@ -11,6 +11,7 @@ from scipy.ndimage import maximum_filter1d
 from scevae_cli.data.series import Array, Mask, Series, delay, interpolate
 from scevae_cli.errors import require
 from scevae_cli.models import linear
+from scevae_cli.models.levels import levelled
 from scevae_cli.models.shapes import Shapes
 from scevae_cli.models.structured import alignment, limits
 from scevae_cli.models.structured.settings import Settings
@@ -67,6 +68,7 @@ class Design:
     control_curves: Array  # (time, curve) the broadest of each
     contrasts: Array  # (time, group - 1)
     exogenous: bool
+    unshrunk: bool
     channels: tuple[Channel, ...]  # the most relevant first
     counted: Mask  # (time,) where the equations of W and Y count
     unwatched: int  # steps that do not, for want of proxies
@@ -176,19 +178,23 @@ def design_of(series: Series, settings: Settings, root_weights: Array | None = N
     rows, end = counted & series.learning_rows, series.learning_end
     calendar = linear.calendar_of(series)
 
-    def anomaly(values: Array) -> Array:
+    def anomaly(values: Array, weights: Array | None = None) -> Array:
         seen = np.isfinite(values[:, 0]) & (np.arange(len(series)) < end)
-        return linear.filled(linear.residuals(values, calendar, seen))
+        return linear.filled(linear.residuals(levelled(values, series, weights), calendar, seen))
 
-    shapes = Shapes.of(series.cause[rows])
-    doses, outcome = anomaly(shapes(series.cause)), anomaly(series.effect[:, None])[:, 0]
+    shapes, weights = (
+        Shapes.of(series.cause[rows]),
+        None if root_weights is None else root_weights**2,
+    )
+    doses, outcome = anomaly(shapes(series.cause)), anomaly(series.effect[:, None], weights)[:, 0]
     steady = outcome if root_weights is None else outcome * root_weights
     cause_unit, outcome_unit = _surprise_size(doses[:, 0], rows), _surprise_size(steady, rows)
     doses[:, 0] /= cause_unit
     outcome, steady = outcome / outcome_unit, steady / outcome_unit
     controls = linear.standardised(linear.filled(series.controls))
     curves = [Shapes.of(column[rows], 3)(column)[:, 1:] for column in controls.T]
-    curves = [linear.standardised(columns) for columns in curves]
+    curves = [levelled(linear.standardised(columns), series) for columns in curves]
+    controls = levelled(controls, series)
     baseline = np.column_stack([calendar, _control_terms(controls, curves, rows)])
 
     past = np.column_stack([baseline, linear.lagged(np.c_[doses[:, 0], steady], [1, 2, 3], 0)])
@@ -198,13 +204,14 @@ def design_of(series: Series, settings: Settings, root_weights: Array | None = N
             alignment.innovations(steady, np.c_[past, doses[:, 0]], rows),
         ]
     )
-    channels = _channels(series, baseline, calendar, rows, surprises, settings.proxy_lag)
+    furthest = min(settings.proxy_lag, series.reach)
+    channels = _channels(series, baseline, calendar, rows, surprises, furthest)
     if channels:
         read = [np.isfinite(c.recorded) for c in channels]
         read += [delay(seen, -c.timing.lag, False) for seen, c in zip(read, channels, strict=True)]
         counted = counted & maximum_filter1d(np.any(read, axis=0), 2 * UNWATCHED + 1)
     unwatched = int((rows & ~counted).sum())
-    counted[: 2 if rows.sum() > 200 else 1] = False  # these steps have no past
+    counted &= series.age >= (2 if rows.sum() > 200 and not series.places else 1)  # with a past
     varying = all(np.unique(v[rows & counted]).size > 1 for v in (series.cause, series.effect))
     require(varying, "the cause or the effect is constant at the steps with proxies and controls")
     return Design(
@@ -213,7 +220,8 @@ def design_of(series: Series, settings: Settings, root_weights: Array | None = N
         standard_cause=shapes(series.filled_cause)[:, 0],
         outcome=outcome,
         root_weights=root_weights,
-        missing=np.isnan(np.column_stack([series.cause, series.effect])),
+        missing=np.isnan(np.column_stack([series.cause, series.effect]))
+        & (series.age >= 0)[:, None],
         cause_is_limited=limits.side_of_limit(series.cause[rows]) != 0,
         cause_unit=cause_unit,
         outcome_unit=outcome_unit,
@@ -227,13 +235,14 @@ def design_of(series: Series, settings: Settings, root_weights: Array | None = N
         ),
         contrasts=linear.group_contrasts(series),
         exogenous=series.exogenous,
+        unshrunk=series.unshrunk,
         channels=channels,
         counted=counted,
         unwatched=unwatched,
         learning_end=end,
         readings_end=len(series),
         usable_steps=int(rows.sum()),
-        longest_lag=linear.longest_lag(settings.effect_lag, int(rows.sum())),
+        longest_lag=linear.longest_lag(settings.effect_lag, int(rows.sum()), series),
     )
 
 
@@ -259,7 +268,8 @@ def _channels(
 ) -> tuple[Channel, ...]:
     end, channels = series.learning_end, []
     levels = [len(v.levels) - 1 if v.kind == "categorical" else 1 for v in series.proxy_variables]
-    for proxy, columns in enumerate(np.split(series.proxy_columns, np.cumsum(levels), axis=1)[:-1]):
+    readings = np.where(series.age[:, None] < 0, np.nan, levelled(series.proxy_columns, series))
+    for proxy, columns in enumerate(np.split(readings, np.cumsum(levels), axis=1)[:-1]):
         seen = np.isfinite(columns[:, 0]) & rows
         if seen.sum() < FEWEST_READINGS + baseline.shape[1]:
             continue

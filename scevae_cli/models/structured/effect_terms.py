@@ -26,6 +26,15 @@ def is_delayed(key: Key) -> bool:
 
 def effect_terms(design: Design, surface: bool = False) -> Iterator[Term]:
     """The immediate slope first."""
+    for term in _terms(design, surface):
+        free = term.key.role in (Role.SPREAD, Role.SPREAD_CURVE) or term.key[1::2] == (
+            Role.CURVE,
+            0,
+        )
+        yield replace(term, odds=None) if free and design.unshrunk else term
+
+
+def _terms(design: Design, surface: bool) -> Iterator[Term]:
     longest, count = design.longest_lag, design.doses.shape[1]
     impulses, lagged = np.eye(longest + 1), linear.lag_views(design.doses, longest)
 

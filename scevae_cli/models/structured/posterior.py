@@ -9,6 +9,7 @@ import numpy as np
 
 from scevae_cli.data.series import Array, Series
 from scevae_cli.models import linear
+from scevae_cli.models.levels import design_effect
 from scevae_cli.models.response import DRAWS, Transfer, mean_slopes, padded
 from scevae_cli.models.structured.misfit import Departures, Misfit
 from scevae_cli.models.structured.solution import Solution
@@ -87,11 +88,8 @@ class Response:
         return shift[np.concatenate(self._parameters)] @ self.transfer.jacobian
 
     @cached_property
-    def uncertainty(self) -> tuple[Array, float]:
-        """The parameters' covariance, and the degrees of freedom that it is known with.
-
-        It is the sandwich of the filter's scores, step by step, plus the shrinkage's own error.
-        """
+    def influence(self) -> Array:
+        """(time, parameter) each step's part in their errors, by the filter's scores."""
         mode = self.solution.mode
         system, wanted = mode.system, np.concatenate(self._parameters)
         levers, steps = mode.covariance[wanted], 1e-3 / np.sqrt(mode.covariance.diagonal()[wanted])
@@ -101,18 +99,30 @@ class Response:
         # A step's own residual understates its noise by its leverage.
         leverage = (mode.regressions[-1].columns * self._projection.T).sum(axis=1, keepdims=True)
         influence[system.layout.order[-1] > 0] /= 1 - leverage.clip(max=0.95)
-        influence = influence[system.layout.order.any(axis=0)]
-        influence -= influence.mean(axis=0)
+        counted = system.layout.order.max(axis=0) > 0
+        influence = (influence - influence[counted].mean(axis=0)) * counted[:, None]
+        return system.spread_out(influence.T, len(self.series)).T
+
+    @cached_property
+    def uncertainty(self) -> tuple[Array, float]:
+        """The parameters' covariance, and the degrees of freedom that it is known with.
+
+        It is the sandwich of the steps' influences, plus the shrinkage's own error.
+        """
+        mode, total = self.solution.mode, self.total[1]
+        system, levers = mode.system, mode.covariance[np.concatenate(self._parameters)]
+        inflation, days = design_effect(self.influence @ total, self.series)
+        influence = self.influence[self.influence.any(axis=1)]
         precision = mode.posterior.precision.copy()
         count = self.solution.design.rows.sum()
         spent = sum(
             mode.freedom[at].sum() for key, at in system.at.items() if key.equation == OUTCOME
         )
-        freedom = max(count - spent, 3)
+        freedom = min(max(count - spent, 3), days)
         for key, shrunk in self.solution.shrunk.items():
             precision[system.at[key]] *= max(shrunk.spread / mode.posterior.scales[key], 1) ** 2
         sandwich = linear.long_run_covariance(influence, linear.newey_west_bandwidth(count))
-        covariance, total = sandwich + levers * precision @ levers.T, self.total[1]
+        covariance = inflation * sandwich + levers * precision @ levers.T
         # A sandwich that rests on a few large steps is itself uncertain (Satterthwaite).
         unevenness = np.var((influence @ total) ** 2) * len(influence) + 1e-300
         evenness = 2 * (total @ covariance @ total) ** 2 / unevenness
@@ -130,6 +140,7 @@ class Draws(NamedTuple):
     kernels: Array
     coefficients: Array
     without_misfit: Array
+    influences: Array  # without rows, unless the series is unshrunk
 
 
 def departures(
@@ -149,7 +160,7 @@ def blend(
     responses: Sequence[Response], weights: Array, link: Array, rng: np.random.Generator
 ) -> Draws:
     """Each draw takes the responses with its own `weights` (response, draw), less its `link`."""
-    full, sampled = [], []
+    full, sampled, influences = [], [], []
     for response, weight in zip(responses, weights[..., None], strict=True):
         transfer = response.transfer
         noise = linear.student_draws(*response.uncertainty, DRAWS, rng) @ transfer.jacobian
@@ -158,6 +169,8 @@ def blend(
         # The responses' errors go together, so their variances are averaged, and not their draws.
         full.append(weight * means + np.sqrt(weight) * noise)
         sampled.append(full[-1][0] + np.sqrt(weight[0]) * noise)
+        steps = slice(None if response.series.unshrunk else 0)
+        influences.append(weight[0] * response.influence[steps] @ transfer.jacobian)
     lags = max(response.transfer.kernels.shape[1] for response in responses)
     unit = responses[0].solution.design.outcome_unit
     return Draws(
@@ -165,4 +178,5 @@ def blend(
         np.vstack([padded(response.transfer.kernels, lags) for response in responses]),
         unit * np.hstack(full),
         unit * np.hstack(sampled),
+        unit * np.hstack(influences),
     )

@@ -109,6 +109,7 @@ def restore_fit(series: Series, weights: Weights, settings: Settings) -> Fit:
         coefficients=weights["coefficients"],
         without_misfit=weights["without_misfit"] if np.isfinite(scale) else None,
         attenuation=weights["attenuation"].item(),
+        influences=weights["influences"],
     )
 
 

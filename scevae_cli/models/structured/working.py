@@ -12,6 +12,7 @@ import numpy as np
 from scevae_cli.data.series import Array, Series
 from scevae_cli.models import linear
 from scevae_cli.models.families import FAMILIES, Working, generalised_fit
+from scevae_cli.models.levels import demeaned, levelled
 from scevae_cli.models.response import remember
 from scevae_cli.models.structured import selection
 from scevae_cli.models.structured.design import Design, design_of
@@ -32,14 +33,20 @@ def linearised(series: Series, settings: Settings) -> tuple[Design, Working]:
     working = generalised_fit(series, start, rows)[0]
     design = design_of(replace(series, effect=working.values), settings, working.root_weights)
     calendar = design.baseline[:, : design.calendar_terms]
-    anomalies = design.outcome * design.outcome_unit
-    removed = calendar @ np.linalg.lstsq(calendar[rows], (working.values - anomalies)[rows])[0]
+    usual = (
+        levelled(working.values, series, working.root_weights**2)
+        - design.outcome * design.outcome_unit
+    )
+    removed = calendar @ np.linalg.lstsq(calendar[rows], usual[rows])[0]
     solution = selection.regression_model(design.learning().excerpt(), {})
     for _ in range(ROUNDS):
         before = working.predictor
         predictor = removed + design.outcome_unit * _expected_outcome(solution, design)
+        noise = np.nan_to_num(working.values - predictor)
+        predictor += noise - demeaned(noise, series, rows * working.root_weights**2)
         working = Working.about(predictor, series, design.rows)
-        outcome = linear.filled((working.values - removed)[:, None])[:, 0] / design.outcome_unit
+        outcome = levelled(working.values, series, working.root_weights**2) - removed
+        outcome = linear.filled(outcome[:, None])[:, 0] / design.outcome_unit
         design = replace(design, outcome=outcome, root_weights=working.root_weights)
         moved = (working.predictor - before) * working.root_weights
         if np.sqrt(np.mean(moved[design.rows] ** 2)) < SETTLED:
