@@ -13,7 +13,7 @@ import numpy as np
 
 from scevae_cli.models.neural.inputs import Inputs
 from scevae_cli.models.neural.networks import Networks
-from scevae_cli.models.paper import Settings
+from scevae_cli.models.paper.settings import Settings
 
 F4, F5, F6 = range(3)
 F1, F2, F3 = range(3)

@@ -11,7 +11,6 @@ from scevae_cli.models.base import Findings, Fit, Weights
 from scevae_cli.models.neural.cpu import Predictor
 from scevae_cli.models.neural.gaussian import to_variance
 from scevae_cli.models.neural.inputs import network_inputs, standardise
-from scevae_cli.models.paper import Settings
 from scevae_cli.models.paper.architecture import (
     F3,
     F4,
@@ -20,6 +19,7 @@ from scevae_cli.models.paper.architecture import (
     Architecture,
     encoder_inputs,
 )
+from scevae_cli.models.paper.settings import Settings
 
 HISTORY = ("step", "train", "test")
 _IMPULSE_DRAWS = 2  # a slope averaged over time averages the draws' noise away as well

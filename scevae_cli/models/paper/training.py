@@ -1,7 +1,10 @@
 """Training of the published model: Adam on random windows of the training period."""
 
+import gc
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -10,16 +13,17 @@ from scevae_cli.errors import UserError, require
 from scevae_cli.models.base import Problem, Progress, Weights
 from scevae_cli.models.neural.inputs import cut_windows, network_inputs, window_starts
 from scevae_cli.models.neural.training import Adam, Trainer
-from scevae_cli.models.paper import Settings
 from scevae_cli.models.paper.architecture import PARAMETERS, Architecture
 from scevae_cli.models.paper.objective import Objective, term_names, training_table
 from scevae_cli.models.paper.prediction import Posterior
+from scevae_cli.models.paper.settings import Settings
 from scevae_cli.seeds import stream
 
+log = logging.getLogger(__name__)
 EPOCH = 100  # steps between two checks of the loss, and two points of Figure 5
 _MONITORED = 1000  # most steps of each period that Figure 5 scores
-# A GPU always runs this many fits at once, idle ones included. Its libraries choose kernels by
-# size, so a fixed size makes a fit's rounding the same whatever is beside it.
+# A GPU that has the memory runs this many fits at once, idle ones included. Its libraries choose
+# kernels by size, so a fixed size makes a fit's rounding the same whatever is beside it.
 _GPU_STACK = 32
 
 
@@ -117,15 +121,14 @@ def _train_stack(
         yield steps
 
 
-def train(
-    problems: Sequence[Problem], settings: Settings, device: str, progress: Progress
+def _train_all(
+    problems: Sequence[Problem], size: int, settings: Settings, device: str, progress: Progress
 ) -> list[Weights]:
     learners = [_Learner(problem, settings) for problem in problems]
     by_shape = defaultdict(list)
     for learner in learners:
         by_shape[learner.model, learner.window].append(learner)
-    # On a CPU a stack outgrows the cache, so fits run one after another.
-    size, done = 1 if device == "cpu" else _GPU_STACK, 0
+    done = 0
     for alike in by_shape.values():
         for start in range(0, len(alike), size):
             stack = alike[start : start + size]
@@ -133,3 +136,19 @@ def train(
                 done += steps * len(stack)
                 progress(done / (settings.steps * len(learners)))
     return [learner.weights() for learner in learners]
+
+
+def train(
+    problems: Sequence[Problem], settings: Settings, device: str, progress: Progress
+) -> list[Weights]:
+    # On a CPU a stack outgrows the cache, so fits run one after another.
+    size = 1 if device == "cpu" else _GPU_STACK
+    while size:
+        with suppress(torch.OutOfMemoryError):
+            return _train_all(problems, size, settings, device, progress)
+        # Only out here, as the error's traceback held the tensors.
+        gc.collect()
+        torch.cuda.empty_cache()
+        if size := size // 2:
+            log.warning("The memory of %s ran out, so it trains %d fits at a time", device, size)
+    raise MemoryError(f"{device} has too little for one fit; try device=cpu")

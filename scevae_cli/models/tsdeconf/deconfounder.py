@@ -9,9 +9,10 @@ from scevae_cli.data.series import Array, Series
 from scevae_cli.models.base import Findings, Fit, Problem, Progress, Weights
 from scevae_cli.models.neural.cpu import Predictor
 from scevae_cli.models.neural.inputs import Inputs, network_inputs, standardise
-from scevae_cli.models.tsdeconf import Settings, marginal
+from scevae_cli.models.tsdeconf import marginal
 from scevae_cli.models.tsdeconf.factor import substitute_confounder
 from scevae_cli.models.tsdeconf.learning import Learning
+from scevae_cli.models.tsdeconf.settings import Settings
 from scevae_cli.seeds import stream
 
 _DETAILS = ("predictive_p_value", "weights_effective_share")

@@ -11,7 +11,7 @@ from scevae_cli.data.series import Series
 from scevae_cli.errors import require
 from scevae_cli.models.neural.inputs import cut_windows, window_starts
 from scevae_cli.models.neural.training import Adam
-from scevae_cli.models.tsdeconf import Settings
+from scevae_cli.models.tsdeconf.settings import Settings
 
 _VALIDATE_EVERY = 5  # steps
 _VALIDATION_WINDOWS = 32  # at most

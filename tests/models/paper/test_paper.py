@@ -8,6 +8,7 @@ import torch
 
 from scevae_cli.errors import UserError
 from scevae_cli.models import paper
+from scevae_cli.models.paper import training
 from scevae_cli.settings import option
 from tests.models.neural.examples import (
     assert_same,
@@ -138,3 +139,23 @@ def test_settings_import_nothing_heavy():
     code = "import sys, scevae_cli.models.paper, scevae_cli.models.tsdeconf; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "numba"} & set(modules)
+
+
+@pytest.mark.parametrize("room", [8, 0])
+def test_a_stack_that_is_too_large_for_the_gpu_is_halved(monkeypatch, room):
+    real, sizes, settings = training._train_stack, [], replace(QUICK, steps=3)
+
+    def on_a_small_gpu(learners, size, settings, device):
+        sizes.append(size)
+        yield from real(learners, len(learners), settings, "cpu")
+        if size > room:  # after the fit has used its random numbers
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    (expected,) = train(settings, (simulated(), 0))
+    monkeypatch.setattr(training, "_train_stack", on_a_small_gpu)
+    if room:
+        assert_same(train(settings, (simulated(), 0), device="cuda:0")[0], expected)
+    else:
+        with pytest.raises(MemoryError, match="device=cpu"):
+            train(settings, (simulated(), 0), device="cuda:0")
+    assert sizes == [32, 16, 8, 4, 2, 1][: 3 if room else 6]
