@@ -1,6 +1,8 @@
 """The GPU back end: batched products around a scan over time. It never waits for the host."""
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from importlib.util import find_spec
 from itertools import pairwise
 
@@ -9,6 +11,7 @@ from torch import Tensor
 
 from scevae_cli.models.neural.networks import Networks
 
+log = logging.getLogger(__name__)
 Scan = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -29,22 +32,43 @@ def loop_scan(drive: Tensor, recurrent: Tensor) -> Tensor:
     return torch.stack(states, dim=2)
 
 
-def _fastest_scan(device: torch.device) -> Scan:
+def _has_triton(device: torch.device) -> bool:
     # Triton comes with PyTorch's CUDA builds for Linux, and supports compute capability 8.0 and up.
-    if (
+    return (
         device.type == "cuda"
-        and find_spec("triton")
+        and find_spec("triton") is not None
         and torch.cuda.get_device_capability(device)[0] >= 8
-    ):
+    )
+
+
+@cache
+def _fastest_scan(device: torch.device, width: int) -> Scan:
+    """Triton builds its launcher at the first call, with a C compiler that a node may lack."""
+    if not _has_triton(device):
+        return loop_scan
+    try:
         from scevae_cli.models.neural.triton_scan import triton_scan
 
-        return triton_scan
-    return loop_scan
+        shapes = (1, 1, 2, 4 * width), (1, width, 4 * width)
+        tensors = [torch.zeros(shape, device=device, requires_grad=True) for shape in shapes]
+        slopes, _ = torch.autograd.grad(triton_scan(*tensors).sum(), tensors)
+        slopes.sum().item()  # waits for the kernels, whose errors come late
+    except torch.OutOfMemoryError:
+        raise  # no fault of Triton's
+    except Exception as error:
+        log.warning(
+            "Triton does not work here (%s), so training on %s uses standard torch operations, "
+            "which are slower",
+            str(error).strip().partition("\n")[0] or type(error).__name__,
+            device,
+        )
+        return loop_scan
+    return triton_scan
 
 
 class Run:
     def __init__(self, networks: Networks, device: torch.device, scan: Scan | None = None) -> None:
-        self._networks, self._scan = networks, scan or _fastest_scan(device)
+        self._networks, self._scan = networks, scan or _fastest_scan(device, networks.width)
         self._reads = torch.tensor(networks.reads, device=device)[:, None, None, :]
         owners = torch.tensor(networks.owners, device=device)
         self._owns = (owners == torch.arange(len(networks.reads), device=device)[:, None])[:, None]

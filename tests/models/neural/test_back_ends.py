@@ -1,4 +1,6 @@
+import sys
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -106,3 +108,18 @@ def test_adam_is_pytorchs():
         optimiser.step([gradient])
         reference.step()
     torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("compiler", [True, False])
+def test_triton_is_used_only_if_it_launches(monkeypatch, caplog, compiler):
+    def triton_scan(drive, recurrent):
+        if not compiler:
+            raise RuntimeError("Failed to find C compiler. Please specify via CC")
+        return gpu.loop_scan(drive, recurrent)
+
+    module = SimpleNamespace(triton_scan=triton_scan)
+    monkeypatch.setitem(sys.modules, "scevae_cli.models.neural.triton_scan", module)
+    monkeypatch.setattr(gpu, "_has_triton", lambda device: True)
+    chosen = gpu._fastest_scan.__wrapped__(torch.device("cpu"), 32)
+    assert chosen is (triton_scan if compiler else gpu.loop_scan)
+    assert ("C compiler" in caplog.text and "standard torch" in caplog.text) != compiler
