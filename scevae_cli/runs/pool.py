@@ -3,10 +3,8 @@
 The standard library's and joblib's pools give up every task when one worker dies.
 """
 
-import multiprocessing
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,12 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from multiprocessing.connection import Connection, wait
-from types import ModuleType
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from scevae_cli.runs.atomic import abandon_writes
-from scevae_cli.runs.devices import use_one_thread
+from scevae_cli.runs.devices import ONE_THREAD
 from scevae_cli.runs.failure import Failure
 
 _GRACE_SECONDS = 2  # for a stopped worker to remove the file that it was writing
@@ -60,7 +57,7 @@ class Pool:
         deadline = time.monotonic() + _GRACE_SECONDS
         for worker in self._workers:
             worker.process.join(max(0, deadline - time.monotonic()))
-            worker.process.kill()
+            worker.kill()
             worker.process.join()
 
     def run(
@@ -100,20 +97,31 @@ class Pool:
 
 class _Worker:
     def __init__(self, cores: int, preload: Sequence[str]) -> None:
-        context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+        # Unlike a fork, loky's process is safe for CUDA. Unlike a spawned one, it does not run
+        # the user's script again, with any `estimate` call in it.
+        from joblib.externals.loky.backend import get_context
+
         self.task: int | None = None
-        self.pipe, far_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(far_end, cores, preload))
+        self.pipe, far_end = Pipe()
+        far_lifeline, self._lifeline = Pipe(duplex=False)  # silent, until it ends with this process
+        self.process = get_context("loky").Process(
+            target=_serve,
+            args=(far_end, far_lifeline, preload),
+            # With a safe path, a user's file in the working folder cannot pass for a library.
+            env={**ONE_THREAD, _CORES_VARIABLE: str(cores), "PYTHONSAFEPATH": "1"},
+        )
         # The child inherits this, so Ctrl-C reaches only the parent, which stops it in good order.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        # A spawned child would run the main script again, with any `estimate` call in it.
-        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
             self.process.start()
         finally:
-            sys.modules["__main__"] = script
             signal.signal(signal.SIGINT, handler)
         far_end.close()
+        far_lifeline.close()
+
+    def kill(self) -> None:
+        if self.process.is_alive():  # loky has no `kill`; on Windows SIGTERM is one
+            os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     def send(self, index: int, task: Task) -> None:
         self.task = index
@@ -133,10 +141,8 @@ class _Worker:
             )
 
 
-def _serve(pipe: Connection, cores: int, preload: Sequence[str]) -> None:
-    use_one_thread()
-    os.environ[_CORES_VARIABLE] = str(cores)
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+def _serve(pipe: Connection, lifeline: Connection, preload: Sequence[str]) -> None:
+    threading.Thread(target=_stop_with_parent, args=(lifeline,), daemon=True).start()
     for module in preload:
         import_module(module)
     reported = 0.0
@@ -166,10 +172,8 @@ def _stop(*_: object) -> None:
     os._exit(1)
 
 
-def _stop_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _stop_with_parent(lifeline: Connection) -> None:
+    wait([lifeline])
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(_GRACE_SECONDS)
     os._exit(1)
