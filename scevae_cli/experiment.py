@@ -12,8 +12,9 @@ from scevae_cli.errors import UserError
 from scevae_cli.models.base import Problem, Progress
 from scevae_cli.report.page import run_page
 from scevae_cli.runs.cache import StoredFit, fit_key, fit_once
-from scevae_cli.runs.claims import METRICS, WEIGHTS, Job, folder_lock
+from scevae_cli.runs.claims import METRICS, Job, folder_lock
 from scevae_cli.runs.devices import device_for
+from scevae_cli.runs.failure import in_halves
 from scevae_cli.runs.folder import (
     Provenance,
     describe,
@@ -44,7 +45,7 @@ def run(job: Job, progress: Progress) -> bool:
         device = device_for(settings)
         loaded = load(settings)
         provenance = describe(job.command, device, loaded.checksum, settings.seed)
-        if is_finished(folder, provenance, WEIGHTS):
+        if is_finished(folder, provenance):
             return False
         if (folder / METRICS).exists():
             log.info("The earlier results are incomplete or out of date, and will be replaced")
@@ -73,19 +74,12 @@ def fit_together(jobs: Sequence[Job], device: str, progress: Progress) -> None:
         if load_fit(job.folder, fit_key(problem, model, device)) is None:
             problems[job.folder] = problem
 
-    def fit_into(folders: list[Path]) -> None:
-        try:
-            batch = [problems[folder] for folder in folders]
-            fits = fit_once(batch, model, device, cache, lambda at: progress(FIT_SHARE * at))
-        except (UserError, RuntimeError):  # one fit diverged, or the GPU's memory is too small
-            if half := len(folders) // 2:
-                fit_into(folders[:half])
-                fit_into(folders[half:])
-            return
-        handed_out = set()
-        for folder, fit in zip(folders, fits, strict=True):
-            with folder_lock(folder):
-                save_fit(folder, replace(fit, reused=fit.reused or fit.key in handed_out))
-            handed_out.add(fit.key)
+    def fit(batch: Sequence[Problem]) -> list[StoredFit]:
+        return fit_once(batch, model, device, cache, lambda at: progress(FIT_SHARE * at))
 
-    fit_into(list(problems))
+    handed_out = set()
+    for folder, made in zip(problems, in_halves(fit, list(problems.values())), strict=True):
+        if isinstance(made, StoredFit):
+            with folder_lock(folder):
+                save_fit(folder, replace(made, reused=made.reused or made.key in handed_out))
+            handed_out.add(made.key)

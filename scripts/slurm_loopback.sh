@@ -5,7 +5,8 @@
 #   scripts/slurm_loopback.sh [COMMAND ...]
 #
 # Run it as root, with scevae on the PATH. It runs COMMAND (by default a small sweep) in a
-# temporary folder, then stops the daemons and deletes that folder.
+# temporary folder, then stops the daemons and deletes that folder. SLURM_EXTRA_CONF adds
+# lines to its slurm.conf, such as MaxArraySize=4.
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
 
@@ -46,6 +47,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 NodeName=$host NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
 PartitionName=loopback Nodes=$host Default=YES State=UP
+${SLURM_EXTRA_CONF:-}
 CONF
 
 start() {

@@ -1,5 +1,7 @@
 import ast
 
+import pytest
+
 from scevae_cli.settings import PACKAGE
 
 # A part may import only from itself and from the lines below its own.
@@ -39,3 +41,16 @@ def test_imports_run_one_way():
 
 def test_only_the_command_knows_hydra():
     assert {part for part, module in imports() if module[0].startswith("hydra")} == {"cli"}
+
+
+def test_one_module_uses_hydras_internals():
+    users = [path.name for path in PACKAGE.rglob("*.py") if b"hydra._internal" in path.read_bytes()]
+    assert users == ["hydra_private.py"]
+
+
+@pytest.mark.parametrize("model", ["paper", "tsdeconf"])
+def test_a_models_modules_do_not_import_from_the_package_that_imports_them(model):
+    folder = PACKAGE / "models" / model
+    modules = {path.stem for path in folder.glob("*.py")}
+    taken = {module[3] for _, module in imports() if module[1:3] == ["models", model]}
+    assert taken <= modules

@@ -1,5 +1,11 @@
 """The `scevae` command, and the only package that knows Hydra."""
 
-from scevae_cli.cli.commands import main
+from collections.abc import Sequence
 
-__all__ = ["main"]
+from scevae_cli.cli import commands
+from scevae_cli.cli.messages import print_in_any_encoding
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    print_in_any_encoding()
+    return commands.main(arguments)

@@ -1,28 +1,31 @@
 """From overrides to checked jobs. Nothing here writes a file, so a refusal leaves no trace."""
 
+import copy
 import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
+from hydra import initialize_config_dir
 from hydra.core.config_loader import ConfigLoader
-from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
-from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf, flag_override
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 from yaml import YAMLError
 
+from scevae_cli.cli.hydra_private import apply_overrides, get_overrides_dirname
 from scevae_cli.errors import UserError, require
 from scevae_cli.runs.claims import Job
 from scevae_cli.settings import CONF, run_settings, unknown_setting
@@ -67,21 +70,55 @@ def _explain(error: Exception) -> UserError:
     )
 
 
+class _UserFolders(SearchPathPlugin):
+    """The user's two folders of configs, which come before and after ours."""
+
+    given: ClassVar[dict[str, str]] = {}
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for flag, folder in self.given.items():
+            add = search_path.prepend if flag == "config-path" else search_path.append
+            add(flag, f"file://{folder_of(folder)}", anchor=SearchPathQuery(provider="main"))
+
+
 def config_loader(config_path: str | None, config_dir: str | None) -> ConfigLoader:
-    """Set Hydra up as `hydra.main` does. The user's two folders come before and after ours."""
-    setbase("1.3")
-    search_path = create_config_search_path(None)
-    for provider, folder in (
-        ("config-path", config_path),
-        ("main", CONF),
-        ("config-dir", config_dir),
-    ):
-        if folder is not None:
-            require(os.path.isdir(folder), f"{folder} is not a folder; check --{provider}")
-            last = SearchPathQuery(provider="schema")
-            search_path.prepend(provider, f"file://{folder_of(folder)}", anchor=last)
+    """Set Hydra up as `hydra.main` does."""
+    folders = {"config-path": config_path, "config-dir": config_dir}
+    _UserFolders.given = {flag: folder for flag, folder in folders.items() if folder is not None}
+    for flag, folder in _UserFolders.given.items():
+        require(os.path.isdir(folder), f"{folder} is not a folder; check --{flag}")
+    Plugins.instance().register(_UserFolders)
     GlobalHydra.instance().clear()
-    return Hydra.create_main_hydra2("scevae", search_path).config_loader
+    initialize_config_dir(str(CONF), job_name="scevae", version_base="1.3")
+    return GlobalHydra.instance().config_loader()
+
+
+class Composer:
+    """A job's config, alone or in a sweep. Each choice of options is read only once."""
+
+    def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
+        self.parse = cache(OverridesParser.create(loader).parse_override)
+        self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
+        self._load = cache(lambda *choices: loader.load_sweep_config(master, list(choices)))
+
+    def chosen(self, lines: Sequence[str]) -> DictConfig:
+        """The options that `lines` choose, with their default values. It is shared."""
+        return self._load(*filter(self._is_choice, lines))
+
+    def compose(self, lines: Sequence[str]) -> DictConfig:
+        config = copy.deepcopy(self.chosen(lines))
+        values = [self.parse(line) for line in lines if not self._is_choice(line)]
+        apply_overrides(values, config)
+        config.hydra.overrides.task = list(lines)
+        style = config.hydra.job.config.override_dirname
+        config.hydra.job.override_dirname = get_overrides_dirname(
+            list(map(self.parse, lines)), **style
+        )
+        return config
+
+    def _is_choice(self, line: str) -> bool:
+        override = self.parse(line)
+        return self._is_group(override.key_or_group) and not isinstance(override.value(), dict)
 
 
 @one_line_errors()
@@ -114,16 +151,16 @@ def tile_sweep(config: DictConfig) -> list[str]:
 
 
 @one_line_errors()
-def plan_run(
-    loader: ConfigLoader, name: str, overrides: list[str], flags: Sequence[str]
-) -> Planned:
-    for override in OverridesParser.create(loader).parse_overrides(overrides):
+def plan_run(loader: ConfigLoader, master: DictConfig, flags: Sequence[str]) -> Planned:
+    composer = Composer(loader, master)
+    lines: Any = OmegaConf.to_container(master.hydra.overrides.task)
+    for override in map(composer.parse, lines):
         require(
             not override.is_sweep_override(),
             f"{override.input_line} has several values; add -m to sweep over them, "
             "or write a list as [a,b]",
         )
-    config = loader.load_configuration(name, overrides, RunMode.RUN)
+    config = composer.compose(lines)
     config.hydra.mode = RunMode.RUN
     HydraConfig.instance().set_config(config)
     return plan_job(config, folder_of(config.hydra.run.dir), flags)

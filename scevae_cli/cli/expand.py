@@ -1,13 +1,10 @@
 """From a sweep's overrides to its checked jobs."""
 
-import copy
 import math
 from collections.abc import Sequence
-from functools import cache
+from itertools import product
 from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -15,39 +12,18 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from scevae_cli.cli.compose import Planned, folder_of, one_line_errors, plan_job, tile_sweep
+from scevae_cli.cli.compose import (
+    Composer,
+    Planned,
+    folder_of,
+    one_line_errors,
+    plan_job,
+    tile_sweep,
+)
 from scevae_cli.errors import require
 from scevae_cli.settings import GROUPS
 
 MAX_JOBS = 10_000  # each is held in memory with its whole config
-
-
-class Composer:
-    """Gives what Hydra's `load_sweep_config` does, but reads each choice of options only once."""
-
-    def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
-        self.parse = cache(OverridesParser.create(loader).parse_override)
-        self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
-        self._load = cache(lambda *choices: loader.load_sweep_config(master, list(choices)))
-
-    def chosen(self, lines: Sequence[str]) -> DictConfig:
-        """The options that `lines` choose, with their default values. It is shared."""
-        return self._load(*filter(self._is_choice, lines))
-
-    def compose(self, lines: Sequence[str]) -> DictConfig:
-        config = copy.deepcopy(self.chosen(lines))
-        values = [self.parse(line) for line in lines if not self._is_choice(line)]
-        ConfigLoaderImpl._apply_overrides_to_config(values, config)
-        config.hydra.overrides.task = list(lines)
-        style = config.hydra.job.config.override_dirname
-        config.hydra.job.override_dirname = get_overrides_dirname(
-            list(map(self.parse, lines)), **style
-        )
-        return config
-
-    def _is_choice(self, line: str) -> bool:
-        override = self.parse(line)
-        return self._is_group(override.key_or_group) and not isinstance(override.value(), dict)
 
 
 @one_line_errors()
@@ -109,6 +85,13 @@ def plan_sweep(
     return plans
 
 
+def _lines(override: Override) -> list[str]:
+    """The override once for each of its values."""
+    swept = override.is_sweep_override()
+    values = override.sweep_string_iterator() if swept else [override.get_value_element_as_str()]
+    return [f"{override.get_key_element()}={value}" for value in values]
+
+
 def _combinations(
     composer: Composer, master: DictConfig, overrides: list[Override]
 ) -> list[tuple[str, ...]]:
@@ -116,7 +99,7 @@ def _combinations(
 
     So `model=paper,regression model.steps=10,20` is two jobs of one model and one of the other.
     """
-    [jobs] = BasicSweeper.split_arguments(overrides, max_batch_size=None)
+    jobs = [list(lines) for lines in product(*map(_lines, overrides))]
     configs = [composer.chosen(job) for job in jobs]
     typed = {line.partition("=")[0] for line in master.hydra.overrides.task}
     for place, key in enumerate(override.get_key_element() for override in overrides):

@@ -1,13 +1,15 @@
 """One planned job, in whichever process runs it."""
 
+import logging
 from collections.abc import Generator
+from contextlib import suppress
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.utils import run_job, setup_globals
 from hydra.types import HydraContext
 from hydra.version import setbase
 
 from scevae_cli.cli.compose import Planned
+from scevae_cli.cli.hydra_private import Callbacks
 from scevae_cli.models.base import Progress
 from scevae_cli.runs.claims import Job, claim_run, identity, record_failure
 from scevae_cli.runs.failure import Failure
@@ -25,7 +27,8 @@ def attempt(job: Job, progress: Progress) -> bool | Failure:
         return (maps if job.settings.is_map else experiment).run(job, progress)
     except Exception as error:
         failure = Failure.of(error)
-        record_failure(job.folder, failure)
+        with suppress(OSError):  # a full disk must not hide the first error
+            record_failure(job.folder, failure)
         return failure
 
 
@@ -34,6 +37,7 @@ def execute(plan: Planned, progress: Progress) -> bool | Failure:
     claim_run(plan.job.folder, identity(plan.job.settings))
     setbase("1.3")
     setup_globals()
+    logging.raiseExceptions = False  # or each line that a full disk refuses prints a traceback
     # Only Hydra's launchers and sweepers use the context's config loader.
     context = HydraContext(config_loader=None, callbacks=Callbacks(plan.config))  # type: ignore[arg-type]
     return run_job(

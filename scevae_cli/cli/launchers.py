@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
@@ -13,6 +12,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from scevae_cli.cli.compose import Planned
+from scevae_cli.cli.hydra_private import Callbacks
 from scevae_cli.cli.job import Outcomes, attempt
 from scevae_cli.cli.schedule import schedule
 from scevae_cli.errors import require
@@ -30,7 +30,7 @@ def prepare(loader: ConfigLoader, master: DictConfig, job_count: int, stack: Exi
         from scevae_cli.cli.cluster import check_slurm, submit
 
         check_slurm(launcher)
-        return partial(submit, launcher)
+        return partial(submit, master)
     if "_target_" in launcher:
         return partial(_through_plugin, loader, master)
     cores, gpu_batch = worker_count(launcher), launcher.gpu_batch

@@ -1,14 +1,18 @@
 """What is printed about a folder, and `scevae report DIR`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
+from scevae_cli.cli.caveats import run_caveats, sweep_caveats
 from scevae_cli.effects.field import is_map
 from scevae_cli.errors import require
 from scevae_cli.maps.tiles import join_sweep
 from scevae_cli.report.map_page import map_page, map_summary
 from scevae_cli.report.page import run_page
 from scevae_cli.report.sweep import sweep_page, sweep_table
-from scevae_cli.report.terminal import run_summary
+from scevae_cli.report.terminal import paragraph, run_summary
 from scevae_cli.runs.atomic import write_text
 from scevae_cli.runs.claims import METRICS, REPORT, RUN_RECORD, SUMMARY, SWEEP_RECORD
 from scevae_cli.runs.folder import load_metrics, load_run
@@ -21,16 +25,23 @@ def describe_run(folder: Path) -> str:
     return f"{text}\n\nReport: {folder / REPORT}"
 
 
-def report_sweep(folder: Path) -> str:
+def write_sweep_report(
+    folder: Path, summary: pd.DataFrame, swept: Sequence[str], caveats: Sequence[str] = ()
+) -> str:
     """Write the sweep's summary and report, and give the text for the terminal."""
-    summary, swept = summarise(folder)
     write_csv(folder / SUMMARY, summary)
     joined = join_sweep(folder)
     if joined == [folder]:
         return describe_run(folder)
-    write_text(folder / REPORT, sweep_page(summary, swept, [path.name for path in joined]))
+    names = [path.name for path in joined]
+    write_text(folder / REPORT, sweep_page(summary, swept, names, caveats))
     maps = [f"Joined map: {path / REPORT}" for path in joined]
     return "\n".join([sweep_table(summary, swept), "", *maps, f"Report: {folder / REPORT}"])
+
+
+def report_sweep(folder: Path) -> str:
+    caveats = sweep_caveats(folder)
+    return _after(caveats, write_sweep_report(folder, *summarise(folder), caveats))
 
 
 def rebuild(folder: Path) -> str:
@@ -43,4 +54,8 @@ def rebuild(folder: Path) -> str:
     result, provenance = load_run(folder)
     page = map_page if is_map(result.metrics) else run_page
     write_text(folder / REPORT, page(result, provenance))
-    return describe_run(folder)
+    return _after(run_caveats(folder, provenance), describe_run(folder))
+
+
+def _after(caveats: Sequence[str], text: str) -> str:
+    return f"{paragraph(*caveats)}\n\n{text}" if caveats else text

@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Sequence
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from scevae_cli.cli import compose
+from scevae_cli.cli.hydra_private import Callbacks
 from scevae_cli.cli.messages import refuse_arguments, report_failure
 from scevae_cli.cli.quoting import quote_override
 from scevae_cli.errors import require
@@ -68,7 +68,7 @@ def run(arguments: Sequence[str]) -> int:
         from scevae_cli.cli.sweep import run_sweep
 
         return run_sweep(loader, master, flags)
-    return _run_once(compose.plan_run(loader, given.config_name, overrides, flags))
+    return _run_once(compose.plan_run(loader, master, flags))
 
 
 @compose.one_line_errors()

@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.config_loader import ConfigLoader
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from scevae_cli.cli import compose, expand, launchers
+from scevae_cli.cli.hydra_private import Callbacks
+from scevae_cli.errors import UserError, require
 from scevae_cli.runs.atomic import remove_partial_files, write_text
 from scevae_cli.runs.claims import ERROR, Job, claim_run, claim_sweep, identity, record_failure
 from scevae_cli.runs.failure import Failure
@@ -26,7 +27,9 @@ def run_sweep(loader: ConfigLoader, master: DictConfig, flags: Sequence[str]) ->
         plans = expand.plan_sweep(loader, master, overrides, flags)
         folder, jobs = Path(master.hydra.sweep.dir), [plan.job for plan in plans]
         launchers.check_devices(master, jobs)
-        claim_sweep(folder, jobs)
+        if claim_sweep(folder, jobs):
+            with suppress(UserError):  # such as a damaged tile, which is about to be rebuilt
+                _report(folder)  # or the earlier summary would pass for this start's
         write_text(folder / "multirun.yaml", OmegaConf.to_yaml(master))
         callbacks.on_multirun_start(config=master, config_name=master.hydra.job.config_name)
         print(f"Running {len(jobs)} {'job' if len(jobs) == 1 else 'jobs'} in {folder}", flush=True)
@@ -36,11 +39,26 @@ def run_sweep(loader: ConfigLoader, master: DictConfig, flags: Sequence[str]) ->
             print(f"To resume, run it again with hydra.sweep.dir={folder}", file=sys.stderr)
             raise
     callbacks.on_multirun_end(config=master, config_name=master.hydra.job.config_name)
+    try:
+        text, outdated = _report(folder)
+        print(text, flush=True)
+    finally:
+        status = _list_failures(jobs, failures)
+    require(
+        status or not outdated,
+        f"the data or the code changed while the sweep ran; run it again with "
+        f"hydra.sweep.dir={folder}",
+    )
+    return status
 
-    from scevae_cli.cli.reports import report_sweep
 
-    print(report_sweep(folder), flush=True)
-    return _list_failures(jobs, failures)
+def _report(folder: Path) -> tuple[str, bool]:
+    """Write the summary. Gives its text, and whether any job is outdated."""
+    from scevae_cli.cli.reports import write_sweep_report
+    from scevae_cli.runs.summary import summarise
+
+    summary, swept = summarise(folder)
+    return write_sweep_report(folder, summary, swept), (summary["status"] == "outdated").any()
 
 
 def _follow(plans: Sequence[compose.Planned], launch: launchers.Launch) -> dict[int, Failure]:
@@ -59,14 +77,19 @@ def _follow(plans: Sequence[compose.Planned], launch: launchers.Launch) -> dict[
             if isinstance(outcome, Failure):
                 failures[number] = outcome
                 display.error(f"{_name(job)} failed: {outcome.message}")
-                # A job that died could not do this itself.
-                claim_run(job.folder, identity(job.settings))
-                remove_partial_files(job.folder)
-                record_failure(job.folder, outcome)
+                _mark_failed(job, outcome)
             else:
                 state = "is done" if outcome else "was already done"
                 display.note(f"[{ended}/{len(plans)}] {_name(job)} {state}")
     return failures
+
+
+def _mark_failed(job: Job, failure: Failure) -> None:
+    """A job that died could not do this itself. One bad folder does not stop the other jobs."""
+    with suppress(OSError, UserError):
+        claim_run(job.folder, identity(job.settings))
+        remove_partial_files(job.folder)
+        record_failure(job.folder, failure)
 
 
 def _name(job: Job) -> str:

@@ -55,11 +55,14 @@ def conclude(maps: xr.Dataset, described: Mapping[str, Any]) -> Result:
     for name, meaning in ESTIMATES.items():
         flags = discoveries(maps[f"{name}_p_value"].values, estimated, rate)
         meaning = f"{meaning} differs from zero, at a false discovery rate of {rate:g}"
-        maps[flag_of(name)] = (codes.dims, flags, {"long_name": meaning})
+        maps[flag_of(name)] = (codes.dims, flags, {"long_name": meaning, "units": "1"})
+    named = [name for name, each in maps.coords.items() if "grid_mapping_name" in each.attrs]
+    projection = {"grid_mapping": named[0]} if named else {}
     for key, variable in maps.data_vars.items():
         # Text as characters, because netCDF does not compress strings of varying length.
         text = {"dtype": "S1"} if key in ("verdict", "reason") else {}
         variable.encoding = {"zlib": True, "complevel": 1, **text}
+        variable.attrs.update(projection)
 
     cells = dict(zip(STATES, np.bincount(codes.values.flat, minlength=len(STATES)), strict=True))
     reasons = _reasons(maps)
@@ -112,11 +115,13 @@ def _maps(found: Survey, unit: str) -> xr.Dataset:
             f"{name}_p_value": f"two-sided p-value of {name}, for this cell alone",
         }
 
+    sizes_in_unit = {name + part for name in ESTIMATES for part in ("", "_lower", "_upper")}
+
     def variable(values: np.ndarray, meaning: str, **attributes: Any) -> tuple:
         return grid.dims, values.reshape(grid.shape), {"long_name": meaning, **attributes}
 
     variables = {
-        name: variable(values, meanings[name])
+        name: variable(values, meanings[name], units=unit if name in sizes_in_unit else "1")
         for name, values in zip(NUMBERS, found.numbers, strict=True)
     }
     variables["reason"] = variable(found.reasons, "why the cell has its verdict")
@@ -127,8 +132,16 @@ def _maps(found: Survey, unit: str) -> xr.Dataset:
         flag_meanings=" ".join(STATES),
     )
     maps = xr.Dataset(variables, grid.coords, {"title": "Effect maps estimated by scevae"})
-    for axis, meaning in ((grid.latitude, "latitude"), (grid.longitude, "longitude")):
+    for axis, meaning, units in (
+        (grid.latitude, "latitude", "degrees_north"),
+        (grid.longitude, "longitude", "degrees_east"),
+    ):
         if axis:
-            maps[axis].attrs = {**maps[axis].attrs, "standard_name": meaning}
+            attributes = maps[axis].attrs
+            attributes.setdefault("standard_name", meaning)
+            # CF tells an axis by its units, which plain "degrees" do not give away.
+            vague = not re.fullmatch(r"degrees?_?([NE]|north|east)", str(attributes.get("units")))
+            if vague and attributes["standard_name"] == meaning:
+                attributes["units"] = units
     # A table's column may have a name that netCDF forbids.
     return maps.rename({name: re.sub(r"^\W|[/\x00-\x1f]", "_", name) for name in grid.coords})

@@ -11,7 +11,7 @@ from scevae_cli.effects.field import ESTIMATES
 from scevae_cli.maps.significance import p_value
 from scevae_cli.models.base import Fit, Problem, Progress
 from scevae_cli.runs.cache import fit_once
-from scevae_cli.runs.failure import Failure
+from scevae_cli.runs.failure import Failure, in_halves
 from scevae_cli.settings import CacheSettings, RunSettings, implementation
 
 PARTS = ("", "_lower", "_upper", "_p_value")
@@ -30,20 +30,17 @@ def estimate_cells(
 ) -> list[Cell | Failure]:
     """Each cell gets the numbers that a run on its series alone would report."""
     model = settings.model
-    try:
-        problems = [Problem(series, settings.seed) for series in batch]
+
+    def estimate(part: Sequence[Series]) -> list[Cell]:
+        problems = [Problem(series, settings.seed) for series in part]
         fits = fit_once(problems, model, device, _NO_CACHE, progress)
         restore = implementation("model", model.name).restore
         return [
             _summarise(restore(series, fit.weights, model), settings.horizon)
-            for series, fit in zip(batch, fits, strict=True)
+            for series, fit in zip(part, fits, strict=True)
         ]
-    except Exception as error:
-        if len(batch) == 1:
-            return [Failure.of(error)]
-    # One fit spoilt the batch, or the GPU's memory is too small for it.
-    halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
-    return [cell for half in halves for cell in estimate_cells(half, settings, device, progress)]
+
+    return in_halves(estimate, batch)
 
 
 def _summarise(fit: Fit, horizon: int | None) -> Cell:

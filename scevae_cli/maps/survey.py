@@ -95,7 +95,7 @@ def survey(
                 cell = outcome if isinstance(outcome, Cell) else Cell("failed", outcome.message)
                 found.put(index, cell)
                 found.fitted += 1
-                if isinstance(outcome, Failure) and not outcome.by_user:
+                if isinstance(outcome, Failure) and not outcome.lasting:
                     found.to_retry += 1
                     log.warning("Cell %d failed: %s\n%s", index, outcome.message, outcome.trace)
                 else:

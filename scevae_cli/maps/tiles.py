@@ -8,19 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from scevae_cli.effects.field import is_in
-from scevae_cli.errors import require
+from scevae_cli.errors import UserError
 from scevae_cli.maps.assemble import conclude
 from scevae_cli.maps.folder import save
 from scevae_cli.runs.claims import (
     ARRAYS,
-    ERROR,
     METRICS,
     PROVENANCE,
-    SWEEP_RECORD,
+    REPORT,
+    RUN_RECORD,
+    claim_run,
     folder_lock,
     read_json,
 )
-from scevae_cli.runs.folder import load_run
+from scevae_cli.runs.folder import load_provenance, load_run
+from scevae_cli.runs.identity import Record, difference, is_identity
+from scevae_cli.runs.states import job_states
 
 
 def join_sweep(sweep: Path) -> list[Path]:
@@ -29,34 +32,44 @@ def join_sweep(sweep: Path) -> list[Path]:
     A sweep of one map's tiles holds the map itself. In any other, the map whose first tile is
     job N goes into `map-N`.
     """
-    jobs = read_json(sweep / SWEEP_RECORD)["jobs"]
+    states = job_states(sweep)
     groups = defaultdict(list)
-    for job in jobs:
-        if job["settings"].get("tile") is not None:
-            groups[json.dumps({**job["settings"], "tile": None}, sort_keys=True)].append(job)
+    for state in states:
+        settings = state.entry["settings"]
+        if settings.get("tile") is not None:
+            groups[json.dumps({**settings, "tile": None}, sort_keys=True)].append(state)
     joined = []
     for group in groups.values():
-        folders = [sweep / job["folder"] for job in group]
-        if finished := [f for f in folders if (f / METRICS).exists() and not (f / ERROR).exists()]:
-            joined.append(sweep if len(group) == len(jobs) else sweep / f"map-{group[0]['job']}")
-            _join(finished, joined[-1])
-    if groups and sweep not in joined:  # an earlier join no longer describes this sweep
-        for name in (METRICS, ARRAYS, PROVENANCE):
-            (sweep / name).unlink(missing_ok=True)
+        first = group[0].entry
+        target = sweep if len(group) == len(states) else sweep / f"map-{first['job']}"
+        whole = {**first["settings"], "tile": None}
+        if finished := [state.folder for state in group if state.status == "done"]:
+            if target != sweep and not _holds_join(target, whole):
+                claim_run(target, whole)
+            _join(finished, target)
+            joined.append(target)
+        for folder in {target, sweep}:
+            if folder not in joined and _holds_join(folder, whole):  # it no longer holds
+                for name in (METRICS, ARRAYS, REPORT, PROVENANCE):
+                    (folder / name).unlink(missing_ok=True)
     return joined
+
+
+def _holds_join(folder: Path, settings: Record) -> bool:
+    """A sweep's own folder has no `settings.json`, nor has a `map-N` of version 0.1.0."""
+    try:
+        load_provenance(folder)
+        stored = read_json(folder / RUN_RECORD) if (folder / RUN_RECORD).exists() else settings
+    except UserError:
+        return False
+    return is_identity(stored) and not difference(stored, settings)
 
 
 def _join(tiles: Sequence[Path], target: Path) -> None:
     first, provenance = load_run(tiles[0])
     maps, metrics = first.arrays, dict[str, Any](first.metrics)
     for folder in tiles[1:]:  # one at a time, as each spans the grid
-        tile, origin = load_run(folder)
-        for key, source in (("input_checksum", "input"), ("code_checksum", "code")):
-            require(
-                origin[key] == provenance[key],
-                f"the tiles {tiles[0]} and {folder} come from different {source}; "
-                "run the sweep again into the same folder",
-            )
+        tile, _ = load_run(folder)
         own = ~is_in(tile.arrays, "pending").values
         for name, variable in maps.data_vars.items():
             variable.values[own] = tile.arrays[name].values[own]

@@ -116,10 +116,12 @@ def _run_tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
 
 def _progress(summary: pd.DataFrame) -> str:
     counts = summary["status"].value_counts()
-    rest = [
-        f", {counts[status]} {status}" for status in ("failed", "unfinished") if status in counts
-    ]
-    return f"{counts.get('done', 0)} of {len(summary)} jobs done{''.join(rest)}."
+    others = ("failed", "unfinished", "outdated")
+    rest = [f", {counts[status]} {status}" for status in others if status in counts]
+    text = f"{counts.get('done', 0)} of {len(summary)} jobs done{''.join(rest)}."
+    if "outdated" in counts:
+        text += " Outdated jobs come from other data or code; the same command runs them again."
+    return text
 
 
 def sweep_table(summary: pd.DataFrame, swept: Sequence[str]) -> str:
@@ -147,7 +149,12 @@ def _images(summary: pd.DataFrame, swept: Sequence[str]) -> dict[str, str]:
         }
 
 
-def sweep_page(summary: pd.DataFrame, swept: Sequence[str], joined: Sequence[str] = ()) -> str:
+def sweep_page(
+    summary: pd.DataFrame,
+    swept: Sequence[str],
+    joined: Sequence[str] = (),
+    caveats: Sequence[str] = (),
+) -> str:
     """`joined` names the folders of maps that were joined from the jobs' tiles."""
     jobs = [
         {
@@ -166,4 +173,5 @@ def sweep_page(summary: pd.DataFrame, swept: Sequence[str], joined: Sequence[str
         images=_images(summary, swept),
         jobs=jobs,
         joined=joined,
+        caveats=caveats,
     )

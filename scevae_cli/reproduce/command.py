@@ -6,7 +6,8 @@ from pathlib import Path
 from scevae_cli.data import modis
 from scevae_cli.errors import require
 from scevae_cli.reproduce import plan
-from scevae_cli.runs.claims import REPORT, RUN_RECORD, SWEEP_RECORD
+from scevae_cli.reproduce.folder import require_own, sweep_folder
+from scevae_cli.runs.claims import REPORT
 from scevae_cli.settings import option
 
 
@@ -34,18 +35,14 @@ def reproduce(
     wanted = plan.requested(names)
     taken = plan.overrides_by_experiment(overrides)
     needed = [each for each in plan.EXPERIMENTS if each in map(plan.EXPERIMENT_OF.get, wanted)]
-    require(not out.is_file(), f"{out} is a file; give --out a folder")
-    require(
-        not any((out / record).exists() for record in (RUN_RECORD, SWEEP_RECORD)),
-        f"{out} holds a run or sweep, whose report would be lost; give --out another folder",
-    )
+    require_own(out)
     missing = {}
     if "table2" in needed and (reason := _why_no_cloud_data(taken["table2"])):
         missing["table2"] = reason
 
     # Only now, so that a mistake is refused without the wait for pandas and matplotlib.
     from scevae_cli.reproduce.outputs import write_outputs
-    from scevae_cli.reproduce.sweeps import record_overrides, sweep_folder
+    from scevae_cli.reproduce.sweeps import record_overrides
 
     statuses = [0]
     for experiment in (each for each in needed if each not in missing):

@@ -8,8 +8,9 @@ from scevae_cli.report.render import render
 from scevae_cli.report.table import Table
 from scevae_cli.reproduce import figures, tables
 from scevae_cli.reproduce.claims import claim_table
+from scevae_cli.reproduce.folder import sweep_folder
 from scevae_cli.reproduce.plan import EXPERIMENT_OF, EXPERIMENTS
-from scevae_cli.reproduce.sweeps import Sweep, read_sweep, sweep_folder
+from scevae_cli.reproduce.sweeps import Sweep, read_sweep
 from scevae_cli.runs.atomic import write_atomically, write_text
 from scevae_cli.runs.claims import PROVENANCE, REPORT, read_json
 from scevae_cli.runs.summary import write_csv

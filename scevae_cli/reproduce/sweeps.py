@@ -8,7 +8,7 @@ import pandas as pd
 
 from scevae_cli.reproduce.plan import changes_results
 from scevae_cli.runs.atomic import write_json
-from scevae_cli.runs.claims import SWEEP_RECORD, read_json
+from scevae_cli.runs.claims import read_json, read_sweep_record
 from scevae_cli.runs.summary import summarise
 
 _OVERRIDES = "overrides.json"
@@ -40,10 +40,6 @@ class Sweep:
         return sentences
 
 
-def sweep_folder(out: Path, experiment: str) -> Path:
-    return out / "runs" / experiment
-
-
 def record_overrides(folder: Path, overrides: Sequence[str]) -> None:
     """Marks a sweep that has run to its end, and keeps what its results must be labelled with."""
     write_json(folder / _OVERRIDES, list(overrides))
@@ -54,7 +50,7 @@ def read_sweep(folder: Path) -> Sweep | None:
     if not (folder / _OVERRIDES).exists():
         return None
     summary, _ = summarise(folder)
-    entries = read_json(folder / SWEEP_RECORD)["jobs"]
+    entries = read_sweep_record(folder)["jobs"]
     # From the resolved settings, as a key that an override fixes is no longer among the swept.
     jobs = pd.json_normalize([entry["settings"] for entry in entries]).assign(
         folder=[folder / entry["folder"] for entry in entries],

@@ -1,8 +1,10 @@
 """Which run or sweep a folder belongs to. A folder is claimed before anything is written there."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,17 @@ from filelock import FileLock
 from scevae_cli.errors import UserError, require
 from scevae_cli.runs.atomic import write_json, write_text
 from scevae_cli.runs.failure import Failure
+from scevae_cli.runs.fingerprint import all_code
+from scevae_cli.runs.identity import difference, identity, is_identity
+from scevae_cli.runs.inputs import input_checksums
 from scevae_cli.settings import RunSettings
 
 RUN_RECORD, SWEEP_RECORD, ERROR = "settings.json", "sweep.json", "error.txt"
 METRICS, ARRAYS, REPORT, SUMMARY = "metrics.json", "results.nc", "report.html", "summary.csv"
-WEIGHTS, PROVENANCE = "weights.safetensors", "provenance.json"
+WEIGHTS, PROVENANCE, _LOCK = "weights.safetensors", "provenance.json", ".lock"
 _OUTPUTS = (
     RUN_RECORD, SWEEP_RECORD, METRICS, ARRAYS, REPORT, SUMMARY, WEIGHTS, PROVENANCE, ERROR,
-    ".hydra", "multirun.yaml",
+    ".hydra", "multirun.yaml", "scevae.log",
 )  # fmt: skip
 
 
@@ -32,27 +37,36 @@ class Job:
     cores: int | None = None  # for a map's cells; None is all that this process may use
 
 
-def identity(settings: RunSettings) -> dict[str, Any]:
-    """The settings that make a run what it is. Where it is computed and cached is not one."""
-    values = asdict(settings)
-    del values["cache"], values["device"]
-    return json.loads(json.dumps(values), parse_constant=str)
-
-
 def folder_lock(folder: Path) -> FileLock:
     folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / ".lock")
+    return FileLock(folder / _LOCK)
+
+
+def damaged(path: Path) -> UserError:
+    return UserError(f"{path} is damaged or was changed; run its command again to rebuild it")
 
 
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}); run again into a new folder") from error
+        raise damaged(path) from error
+
+
+def read_sweep_record(folder: Path) -> dict[str, Any]:
+    return _read_record(folder / SWEEP_RECORD)
 
 
 def record_failure(folder: Path, failure: Failure) -> None:
     write_text(folder / ERROR, f"{failure.message}\n{failure.trace}")
+
+
+def recorded_failure(folder: Path) -> str | None:
+    """Why the last attempt in the folder failed, if it did."""
+    try:
+        return (folder / ERROR).read_text(encoding="utf-8", errors="replace").partition("\n")[0]
+    except FileNotFoundError:
+        return None
 
 
 def has_failed(folder: Path) -> bool:
@@ -65,16 +79,23 @@ def claim_run(folder: Path, settings: dict[str, Any]) -> None:
     _claim(folder / RUN_RECORD, settings, lambda: _check_run(folder, settings))
 
 
-def claim_sweep(folder: Path, jobs: Sequence[Job]) -> None:
-    """Mark `folder` as this sweep's. It may hold the same sweep, or the first jobs of it."""
+def claim_sweep(folder: Path, jobs: Sequence[Job]) -> bool:
+    """Mark `folder` as this sweep's. It may hold the same sweep, or the first jobs of it.
+
+    The record says which code and data the jobs must be made from. Returns whether it replaces
+    a different one, whose summary then no longer holds.
+    """
+    identities = [identity(job.settings) for job in jobs]
+    checksums = input_checksums([settings["dataset"] for settings in identities], Path())
     entries: list[dict[str, Any]] = [
         {
             "job": job.number,
             "folder": job.folder.relative_to(folder).as_posix(),
             "swept": job.swept,
-            "settings": identity(job.settings),
+            "settings": settings,
+            "input_checksum": checksum,
         }
-        for job in jobs
+        for job, settings, checksum in zip(jobs, identities, checksums, strict=True)
     ]
     planned = {entry["folder"]: entry["settings"] for entry in entries}
 
@@ -82,48 +103,67 @@ def claim_sweep(folder: Path, jobs: Sequence[Job]) -> None:
         earlier = _own_record(folder, SWEEP_RECORD) or {"jobs": []}
         for entry in earlier["jobs"]:
             name = entry["folder"]
-            if planned.get(name) != entry["settings"] and not has_failed(folder / name):
-                reason = f"its job {entry['job']} is not in this one"
-                if name in planned:
-                    reason = f"job {entry['job']}: {_difference(entry['settings'], planned[name])}"
-                raise _taken(folder, f"another sweep ({reason})")
+            reason = "is not in this one"
+            if name in planned and (reason := difference(entry["settings"], planned[name])):
+                reason = f"differs: {reason}"
+            if reason and not has_failed(folder / name):
+                raise _taken(folder, f"another sweep (its job {entry['job']} {reason})")
         for name, settings in planned.items():
             _check_run(folder / name, settings)
 
-    _claim(folder / SWEEP_RECORD, {"swept": list(jobs[0].swept), "jobs": entries}, check)
+    record = {"swept": list(jobs[0].swept), "code_checksum": all_code(), "jobs": entries}
+    return _claim(folder / SWEEP_RECORD, record, check)
 
 
-def _claim(record: Path, content: Any, check: Callable[[], None]) -> None:
+def _claim(record: Path, content: Any, check: Callable[[], None]) -> bool:
+    """Returns whether an earlier record was replaced."""
     check()  # before the lock too, which would leave a file in a folder that is refused
-    if not record.exists() or read_json(record) != content:
+    earlier = read_json(record) if record.exists() else None
+    if earlier != content:
         with folder_lock(record.parent):
             check()
             write_json(record, content)
+    return earlier not in (None, content)
 
 
 def _check_run(folder: Path, settings: dict[str, Any]) -> None:
     earlier = _own_record(folder, RUN_RECORD)
-    if earlier is not None and earlier != settings and not has_failed(folder):
-        raise _taken(folder, f"another run ({_difference(earlier, settings)})")
+    if earlier and not has_failed(folder) and (reason := difference(earlier, settings)):
+        raise _taken(folder, f"another run ({reason})")
 
 
 def _own_record(folder: Path, name: str) -> Any:
     """The record `name`, or None for a folder in which there is nothing to overwrite."""
     require(not folder.is_file(), f"{folder} is a file; choose another folder for the results")
-    found = [output for output in _OUTPUTS if (folder / output).exists()]
+    # Listed first, as another process may be claiming the folder: it writes the record first.
+    found = [each for each in _OUTPUTS if os.path.lexists(folder / each)]
     if (folder / name).exists():
-        return read_json(folder / name)
+        return _read_record(folder / name)
+    with suppress(FileNotFoundError):
+        if (folder / _LOCK).stat().st_size:  # ours is empty, and locking would empty this one
+            found.append(_LOCK)
     if found:
         raise _taken(folder, f"other results ({found[0]})")
     return None
 
 
+def _read_record(path: Path) -> Any:
+    """Only a record of scevae's makes the other files in its folder scevae's."""
+    with suppress(ValueError, IsADirectoryError):
+        content = json.loads(path.read_text(encoding="utf-8"))
+        if (is_identity if path.name == RUN_RECORD else _is_sweep_record)(content):
+            return content
+    raise _taken(path.parent, f"a {path.name} that is damaged or not scevae's")
+
+
+def _is_sweep_record(content: Any) -> bool:
+    def is_entry(entry: Any) -> bool:
+        complete = isinstance(entry, dict) and {"job", "folder", "swept"} <= entry.keys()
+        return complete and is_identity(entry.get("settings"))
+
+    jobs = content.get("jobs") if isinstance(content, dict) and "swept" in content else None
+    return isinstance(jobs, list) and bool(jobs) and all(map(is_entry, jobs))
+
+
 def _taken(folder: Path, content: str) -> UserError:
-    return UserError(f"{folder} already holds {content}; choose another folder or delete this one")
-
-
-def _difference(earlier: Any, now: Any, key: str = "") -> str:
-    if isinstance(earlier, dict) and isinstance(now, dict):
-        name = next(name for name in [*earlier, *now] if earlier.get(name, ()) != now.get(name, ()))
-        return _difference(earlier.get(name), now.get(name), f"{key}.{name}".lstrip("."))
-    return f"{key} is {earlier} there and {now} here"
+    return UserError(f"{folder} already holds {content}; choose another folder")

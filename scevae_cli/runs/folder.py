@@ -1,21 +1,21 @@
 """The results in a run's folder. `metrics.json` is written last, so it marks a finished run."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from scevae_cli.effects.result import FORMAT_VERSION, Metrics, Result
-from scevae_cli.errors import require
+from scevae_cli.errors import UserError, require
 from scevae_cli.runs.atomic import (
+    json_text,
     remove_partial_files,
     uninterrupted,
     write_atomically,
-    write_json,
-    write_text,
+    write_together,
 )
 from scevae_cli.runs.cache import StoredFit
 from scevae_cli.runs.claims import (
@@ -25,13 +25,16 @@ from scevae_cli.runs.claims import (
     PROVENANCE,
     REPORT,
     WEIGHTS,
+    damaged,
     folder_lock,
     read_json,
 )
 from scevae_cli.runs.fingerprint import all_code, versions
-from scevae_cli.runs.weights import load_weights, save_weights
+from scevae_cli.runs.netcdf import read_netcdf, write_netcdf
+from scevae_cli.runs.weights import load_weights, save_weights, weights_bytes
 
 Provenance = dict[str, Any]
+_FILES = "file_checksums"  # its key for the SHA-256 of each result
 
 
 def describe(command: str, device: str, input_checksum: str, seed: int) -> Provenance:
@@ -54,17 +57,39 @@ def working_in(folder: Path) -> Iterator[None]:
         yield
 
 
-def is_finished(folder: Path, provenance: Provenance, *also: str) -> bool:
+def is_finished(folder: Path, provenance: Provenance) -> bool:
     """Whether the folder holds all its results, made from this input and code on this device."""
-    if not all((folder / name).exists() for name in (METRICS, ARRAYS, REPORT, PROVENANCE, *also)):
+    try:
+        earlier = load_provenance(folder)
+    except UserError:
         return False
-    earlier = read_json(folder / PROVENANCE)
-    return all(earlier.get(key) == provenance[key] for key in provenance.keys() - {"command"})
+    same = all(earlier.get(key) == provenance[key] for key in provenance.keys() - {"command"})
+    return same and is_whole(folder, earlier)
+
+
+def is_whole(folder: Path, stored: Provenance) -> bool:
+    """Whether each result is still as it was written, by the folder's own provenance."""
+    return _FILES in stored and all(_is_intact(folder / name, stored) for name in stored[_FILES])
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_intact(path: Path, stored: Provenance) -> bool:
+    expected = stored.get(_FILES, {}).get(path.name)  # version 0.1.0 stored none
+    return path.exists() and (expected is None or _checksum(path) == expected)
+
+
+def _labels(fit: StoredFit) -> dict[str, str]:
+    return {"key": fit.key, "reused": str(fit.reused)}
 
 
 def save_fit(folder: Path, fit: StoredFit) -> None:
+    """Leave a fit for the run to find."""
+    save_weights(folder / WEIGHTS, fit.weights, **_labels(fit))
     (folder / METRICS).unlink(missing_ok=True)  # it would describe other weights
-    save_weights(folder / WEIGHTS, fit.weights, key=fit.key, reused=str(fit.reused))
 
 
 def load_fit(folder: Path, key: str) -> StoredFit | None:
@@ -76,54 +101,65 @@ def load_fit(folder: Path, key: str) -> StoredFit | None:
 def save_run(
     folder: Path, result: Result, fit: StoredFit, provenance: Provenance, page: str
 ) -> None:
-    save_fit(folder, fit)
-    save_results(folder, result, provenance, page)
+    _save(folder, result, provenance, page, {WEIGHTS: weights_bytes(fit.weights, **_labels(fit))})
 
 
 def save_results(folder: Path, result: Result, provenance: Provenance, page: str) -> None:
-    (folder / METRICS).unlink(missing_ok=True)  # it would describe other arrays
-    save_arrays(folder / ARRAYS, result.arrays, provenance)
-    write_json(folder / PROVENANCE, provenance)
-    write_text(folder / REPORT, page)
-    write_json(folder / METRICS, result.metrics)
+    _save(folder, result, provenance, page, {})
+
+
+def _save(
+    folder: Path, result: Result, provenance: Provenance, page: str, others: dict[str, bytes]
+) -> None:
+    contents = {**others, REPORT: page.encode(), METRICS: json_text(result.metrics).encode()}
+    names = [PROVENANCE, ARRAYS, *contents]
+    with write_together(*(folder / name for name in names)) as paths:
+        partials = dict(zip(names, paths, strict=True))
+        for name, content in contents.items():
+            partials[name].write_bytes(content)
+        write_netcdf(partials[ARRAYS], result.arrays, provenance)
+        checksums = {name: _checksum(partials[name]) for name in names[1:]}
+        partials[PROVENANCE].write_bytes(json_text({**provenance, _FILES: checksums}).encode())
 
 
 def save_arrays(path: Path, arrays: xr.Dataset, provenance: Provenance) -> None:
     """Write a netCDF file that follows the CF conventions."""
-    dataset = arrays.copy().assign_attrs(
-        Conventions="CF-1.11",
-        title=arrays.attrs.get("title", "Causal effects estimated by scevae"),
-        source=f"scevae {provenance['versions']['scevae']}",
-        history=provenance["command"],
-        format_version=np.int32(FORMAT_VERSION),
-    )
-    for name in dataset.indexes:
-        dataset[name].encoding["_FillValue"] = None  # CF allows no missing values on an axis
-        dataset[name].attrs.setdefault("long_name", name)
-    if "time" in dataset.coords and dataset["time"].dtype.kind in "MO":
-        dataset["time"].attrs.update(standard_name="time", axis="T")
-    # xarray waits for ever on its own lock if an exception from a signal handler leaves it held.
     with uninterrupted(), write_atomically(path) as partial:
-        dataset.to_netcdf(partial, engine="netcdf4")
+        write_netcdf(partial, arrays, provenance)
+
+
+def load_provenance(folder: Path) -> Provenance:
+    path = folder / PROVENANCE
+    stored = read_json(path) if path.exists() else None
+    if not isinstance(stored, dict) or not {"input_checksum", "code_checksum"} <= stored.keys():
+        raise damaged(path)
+    return stored
 
 
 def load_metrics(folder: Path) -> Metrics:
-    require(
-        (folder / METRICS).exists(),
-        f"{folder} holds no finished run; run its command again to finish it",
-    )
-    metrics = read_json(folder / METRICS)
+    path = folder / METRICS
+    require(path.exists(), f"{folder} holds no finished run; run its command again to finish it")
+    metrics = read_json(path)
     found = metrics.get("format_version") if isinstance(metrics, dict) else None
+    require(found, f"{path} is not scevae's; give a folder that scevae run wrote")
     require(
-        found == FORMAT_VERSION,
-        f"{folder / METRICS} has format version {found} and this scevae reads version "
+        found in range(1, FORMAT_VERSION + 1),
+        f"{path} has format version {found} and this scevae reads up to version "
         f"{FORMAT_VERSION}; use the scevae that wrote it, or run it again into a new folder",
     )
+    if not _is_intact(path, load_provenance(folder)):
+        raise damaged(path)
     return metrics
 
 
 def load_run(path: Path | str) -> tuple[Result, Provenance]:
     folder = Path(path)
-    metrics = load_metrics(folder)
-    arrays = xr.load_dataset(folder / ARRAYS, engine="netcdf4", decode_timedelta=False)
-    return Result(metrics, arrays), read_json(folder / PROVENANCE)
+    metrics, provenance = load_metrics(folder), load_provenance(folder)
+    if not _is_intact(folder / ARRAYS, provenance):
+        raise damaged(folder / ARRAYS)
+    try:
+        return Result(metrics, read_netcdf(folder / ARRAYS)), provenance
+    except (OSError, RuntimeError) as error:
+        if isinstance(error, PermissionError):
+            raise
+        raise damaged(folder / ARRAYS) from error

@@ -7,18 +7,15 @@ from typing import Any
 import pandas as pd
 
 from scevae_cli.runs.atomic import write_atomically
-from scevae_cli.runs.claims import ERROR, METRICS, SWEEP_RECORD, read_json
-from scevae_cli.runs.folder import load_metrics
+from scevae_cli.runs.states import JobState, job_states
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def summarise(sweep_dir: Path | str) -> tuple[pd.DataFrame, list[str]]:
     """The rows of `summary.csv`, and the swept keys."""
-    folder = Path(sweep_dir)
-    record = read_json(folder / SWEEP_RECORD)
-    rows = [_row(folder / entry["folder"], entry) for entry in record["jobs"]]
-    return pd.DataFrame(rows), record["swept"]
+    states = job_states(Path(sweep_dir))
+    return pd.DataFrame(map(_row, states)), list(states[0].entry["swept"])
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
@@ -31,15 +28,11 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         table.map(as_text).rename(columns=as_text).to_csv(partial, index=False)
 
 
-def _row(folder: Path, entry: dict[str, Any]) -> dict[str, Any]:
-    row = {"job": entry["job"], "status": "unfinished", "error": "", **entry["swept"]}
-    if (folder / ERROR).exists():
-        message = (folder / ERROR).read_text(encoding="utf-8").partition("\n")[0]
-        row.update(status="failed", error=message)
-    elif (folder / METRICS).exists():
-        row["status"] = "done"
-        for name, value in _flatten(load_metrics(folder)).items():
-            row.setdefault(name, value)  # a swept key such as `model` keeps the user's spelling
+def _row(state: JobState) -> dict[str, Any]:
+    entry = state.entry
+    row = {"job": entry["job"], "status": state.status, "error": state.reason, **entry["swept"]}
+    for name, value in _flatten(state.metrics or {}).items():
+        row.setdefault(name, value)  # a swept key such as `model` keeps the user's spelling
     return row
 
 

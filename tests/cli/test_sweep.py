@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 from omegaconf import OmegaConf
 
-from scevae_cli.cli import compose, expand, launchers
+from scevae_cli.cli import compose, launchers
 from scevae_cli.errors import require
 from scevae_cli.models import regression
 from scevae_cli.runs import devices
@@ -162,6 +162,7 @@ def gpu_calls(monkeypatch):
         return fit(problems, settings, "cpu", progress)
 
     monkeypatch.setattr(devices, "gpu_count", lambda: 1)
+    monkeypatch.setattr(devices, "_fault", lambda index: "")
     monkeypatch.setattr(regression, "USES_GPU", True, raising=False)
     monkeypatch.setattr(regression, "fit", watched)
     monkeypatch.setattr(launchers, "Pool", InlinePool)
@@ -195,7 +196,7 @@ def test_a_setting_applies_to_the_swept_options_that_have_it(scevae, tmp_path, g
 def test_a_job_is_composed_as_hydra_would():
     loader = compose.config_loader(None, None)
     master = compose.outline(loader, "config", ["hydra.job.name=mine", "model=paper"])
-    composer = expand.Composer(loader, master)
+    composer = compose.Composer(loader, master)
     for steps in (1, 2):
         lines = [
             f"model.steps={steps}", "model=paper", "dataset=file", 'dataset.proxies=["é",b]',

@@ -6,6 +6,8 @@ import numpy as np
 import xarray as xr
 from scipy.stats import false_discovery_control
 
+from scevae_cli.runs.folder import load_run, save_results
+
 BASIC = "hydra/launcher=basic"  # the jobs run in this process
 
 
@@ -32,19 +34,18 @@ def test_joined_tiles_are_the_whole_map(run_map, scevae, grid):
 def test_the_false_discovery_rate_is_that_of_the_joined_field(scevae, run_map, arguments):
     assert scevae(*arguments, "tiles=2", BASIC, "hydra.sweep.dir=out").returncode == 0
     for tile, p in enumerate([0.03, 0.9]):  # 0.03 passes in its own tile, and not beside the other
-        maps = maps_in(f"out/{tile}")
+        result, provenance = load_run(f"out/{tile}")
+        maps = result.arrays
         maps["effect_total_p_value"].values[maps["effect_total"].notnull()] = p
         maps["significant"].values[:] = True
-        maps.to_netcdf(f"out/{tile}/results.nc")
+        save_results(Path(f"out/{tile}"), result, provenance, "")
     assert scevae("report", "out").returncode == 0
     assert (false_discovery_control([0.03] * 6) <= 0.05).all()
     assert not maps_in("out")["significant"].any()
 
     record = Path("out/1/provenance.json")
     record.write_text(json.dumps({**json.loads(record.read_text()), "input_checksum": "other"}))
-    done = scevae("report", "out")
-    assert done.returncode == 2
-    assert "different input" in done.stderr
+    assert "lacks 6 cells" in scevae("report", "out").stdout
 
 
 def test_a_sweep_of_several_tiled_maps_joins_each(scevae, run_map, arguments):

@@ -51,12 +51,6 @@ def test_a_folder_with_someone_elses_results_is_refused_untouched(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
 
 
-def test_a_refusal_names_the_setting_that_differs(tmp_path):
-    claim_run(tmp_path, {"seed": 0, "model": {"steps": 1}})
-    with pytest.raises(UserError, match=r"model\.steps is 1 there and 2 here"):
-        claim_run(tmp_path, {"seed": 0, "model": {"steps": 2}})
-
-
 @pytest.mark.parametrize("calendar", ["proleptic_gregorian", "360_day", "noleap"])
 def test_the_time_axis_is_cf_and_survives_the_file(tmp_path, calendar):
     time = xr.date_range("2000-02-27", periods=5, freq="D", calendar=calendar)
