@@ -28,12 +28,13 @@ class Queue:
 
     def ask(self) -> set[str]:
         """The jobs that wait, run or are being cleared away, an array's one by one."""
-        flags = ["--all", "--array", "--noheader", "--format=%i"]
+        # With the headers, which name each cluster.
+        flags = ["--all", "--array", "--format=%i", f"--user={getpass.getuser()}"]
         cluster, self._cluster_of = self._clusters, {}
         for line in _call("squeue", self._clusters, *flags).splitlines():
             if line.startswith("CLUSTER:"):
                 cluster = line.split()[-1]
-            else:
+            elif line.strip() != "JOBID":
                 self._cluster_of.update(dict.fromkeys(line.split(), cluster))
         return set(self._cluster_of)
 
@@ -53,7 +54,7 @@ def _call(program: str, clusters: str, *arguments: str) -> str:
     where = [f"--clusters={clusters}"] if clusters else []
     # A user's defaults, such as SQUEUE_PARTITION, would hide jobs.
     plain = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
-    command = [program, *where, f"--user={getpass.getuser()}", *arguments]
+    command = [program, *where, *arguments]
     try:
         done = subprocess.run(
             command, env=plain, capture_output=True, text=True, timeout=_SECONDS_TO_ANSWER

@@ -53,8 +53,8 @@ def sbatch(slurm, script):
 def squeue(slurm, *words):
     asked = flags(words).get("clusters")
     for cluster in (asked or "home").split(","):
-        if asked:
-            print(f"CLUSTER: {cluster}")
+        if "--noheader" not in words:
+            print(f"CLUSTER: {cluster}\nJOBID" if asked else "JOBID")
         if "SQUEUE_PARTITION" not in os.environ:
             print(*(i for i, job in slurm["queue"].items() if job["cluster"] == cluster), sep="\n")
 
