@@ -19,6 +19,10 @@ ip address add 127.0.0.2/8 dev lo  # getaddrinfo's AI_ADDRCONFIG does not count 
 lab=$(mktemp -d)
 daemons=()
 stop() {
+    if ((${#daemons[@]} == 3)); then  # slurmd waits for ever for a job that outlives slurmctld
+        scancel --user=root || true
+        wait_until queue_is_empty || true
+    fi
     if ((${#daemons[@]})); then kill "${daemons[@]}" || true; fi
     wait
     rm -rf "$lab"
@@ -59,6 +63,7 @@ wait_until() {
     tail "$lab"/*.log >&2
     return 1
 }
+queue_is_empty() { [[ -z $(squeue --noheader) ]]; }
 node_is_idle() { [[ $(sinfo --noheader --format=%T 2>/dev/null) == idle ]]; }
 
 mungekey --create --keyfile "$lab/munge.key"
