@@ -200,7 +200,7 @@ def test_a_job_is_composed_as_hydra_would():
     for steps in (1, 2):
         lines = [
             f"model.steps={steps}", "model=paper", "dataset=file", 'dataset.proxies=["é",b]',
-            "++seed=3", "~horizon", "cache={enabled:false}",
+            "++seed=3", "~fdr", "cache={enabled:false}",
         ]  # fmt: skip
         ours, hydras = composer.compose(lines), loader.load_sweep_config(master, lines)
         assert OmegaConf.to_container(ours) == OmegaConf.to_container(hydras)

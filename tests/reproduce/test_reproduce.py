@@ -1,5 +1,6 @@
 """The whole command, in miniature."""
 
+import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -92,9 +93,9 @@ def test_another_file_recovers_its_planted_effect_and_is_not_called_table_2(scev
     assert table.loc[("Structured", "knockoff", "uniform"), "verdict"] != "1 identified"
 
     # The same results, as if they were the published file's.
-    for path in out.glob("runs/table2/*/provenance.json"):
-        checksum = {"input_checksum": option_values("dataset", "modis")["sha256"]}
-        path.write_text(json.dumps(json.loads(path.read_text()) | checksum))
+    ours = hashlib.sha256((tmp_path / "clouds.csv").read_bytes()).hexdigest()
+    for path in [*out.glob("runs/table2/*/provenance.json"), out / "runs/table2/sweep.json"]:
+        path.write_text(path.read_text().replace(ours, option_values("dataset", "modis")["sha256"]))
     _, genuine = table_2(read_sweep(out / "runs/table2"))
     assert genuine.caption.startswith("Table 2.")
     assert genuine.rows[0][genuine.header.index("published")] == "0.09 ± 0.08"
