@@ -120,6 +120,7 @@ def _save(
         write_netcdf(partials[ARRAYS], result.arrays, provenance)
         checksums = {name: _checksum(partials[name]) for name in names[1:]}
         partials[PROVENANCE].write_bytes(json_text({**provenance, _FILES: checksums}).encode())
+    (folder / ERROR).unlink(missing_ok=True)  # of a failed run that a notebook's takes over
 
 
 def save_arrays(path: Path, arrays: xr.Dataset, provenance: Provenance) -> None:
