@@ -24,13 +24,16 @@ _UNIT = (
 _FACTOR = rf"(?:{_UNIT}(?:(?:\^|\*\*)?-?[1-9]|[²³])?|1)"
 _NUMBER = r"(?:0\.0{0,8}1|10{0,9}|1(?:\.0)?e-?[12]?[0-9])"
 _PRODUCT = re.compile(rf"percent|{_NUMBER}|(?:{_NUMBER} )?{_FACTOR}(?:(?: ?/ ?|[ *]){_FACTOR})*")
+# As "(mm)/(K)", or in words as "mm of rain per K of heat".
+_SLOPES = re.compile(r"\((.+)\)/\((.+)\)"), re.compile(r"(.+?) of .+ per (.+?) of .+")
 
 
 def udunits(text: str) -> str:
-    """`text` if it is known to be valid, "mm of rain per K of heat" as a quotient, or else "1"."""
+    """`text` if it is known to be valid, and else "1". A slope's two parts are taken each alone."""
     if _PRODUCT.fullmatch(text):
         return text
-    above, _, below = (part.partition(" of ")[0] for part in text.partition(" per "))
-    if _PRODUCT.fullmatch(above) and _PRODUCT.fullmatch(below):
-        return f"({above})/({below})"
+    for form in _SLOPES:
+        if parts := form.fullmatch(text):
+            above, below = map(udunits, parts.groups())
+            return above if below == "1" else f"({above})/({below})"
     return "1"

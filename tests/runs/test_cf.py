@@ -106,6 +106,19 @@ def test_common_units_stay(text):
     assert units.udunits(text) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "valid"),
+    [
+        ("(deaths)/(ug/m3)", "(1)/(ug/m3)"),
+        ("mm of rain per unit of index", "mm"),
+        ("m per s of wind per K of heat", "(1)/(K)"),
+        ("deaths per ug/m3", "1"),
+    ],
+)
+def test_a_slope_keeps_the_parts_that_are_valid(text, valid):
+    assert units.udunits(text) == valid
+
+
 @hypothesis_settings(max_examples=300, derandomize=True)
 @given(st.from_regex(units._PRODUCT, fullmatch=True, alphabet=st.characters(max_codepoint=0x3FF)))
 def test_whatever_stays_is_valid(text):
