@@ -1,15 +1,14 @@
 """The paper's real data: aerosol optical depth on cloud optical depth, by day, from MODIS."""
 
-import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from scevae_cli.data.file_settings import calendar_parts, check_space
+from scevae_cli.data.modis_settings import Settings, cache_folder
 from scevae_cli.data.series import Loaded
-from scevae_cli.errors import UserError, require
+from scevae_cli.errors import UserError
 
 if TYPE_CHECKING:
     from scevae_cli.data.reading import Grid
@@ -19,41 +18,6 @@ FILE_NAME = "four_outputs_liqcf_pacific.csv"
 
 class Unavailable(UserError):
     """The file is not on disk and could not be downloaded."""
-
-
-@dataclass
-class Settings:
-    name: str
-    proxy: str
-    path: str | None
-    url: str
-    sha256: str
-    cache_dir: str | None
-    aod_min: float | None
-    aod_max: float | None
-    precip_max: float | None
-    calendar: Any
-    space: str
-    region: list[float] | None
-
-    def __post_init__(self) -> None:
-        require(
-            self.proxy in ("meteorological", "uniform"),
-            f"dataset.proxy={self.proxy} is unknown; use meteorological or uniform",
-        )
-        require(re.match("https?://", self.url), "dataset.url must begin with http:// or https://")
-        require(
-            re.fullmatch("[0-9a-fA-F]{64}", self.sha256),
-            "dataset.sha256 must be the file's SHA-256, as 64 hexadecimal digits",
-        )
-        self.calendar = calendar_parts(self.calendar)
-        check_space(self.space, self.region)
-
-
-def cache_folder(settings: Settings) -> Path:
-    import pooch
-
-    return Path(settings.cache_dir).expanduser() if settings.cache_dir else pooch.os_cache("scevae")
 
 
 def _download(settings: Settings) -> Path:

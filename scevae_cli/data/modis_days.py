@@ -13,7 +13,7 @@ import pandas as pd
 
 from scevae_cli.data import date_columns, file_settings, formats, values
 from scevae_cli.data.delimited import Sheet
-from scevae_cli.data.modis import Settings, cache_folder
+from scevae_cli.data.modis_settings import Settings, cache_folder
 from scevae_cli.data.names import nearest, quote
 from scevae_cli.data.reading import Reading
 from scevae_cli.data.series import Variable
@@ -26,7 +26,7 @@ from scevae_cli.settings import option
 CAUSE, EFFECT = "tot_aod", "cod"
 PROXIES = ("whoi_sst", "EIS", "w500", "RH700", "RH850", "RH900")
 PUBLISHED_YEARS = (2004, 2019)
-_CACHE_VERSION = 1  # raise it when the daily means would come out differently
+_CACHE_VERSION = 2  # raise it when the daily means would come out differently
 
 
 def _as_file(settings: Settings, **changes: object) -> file_settings.Settings:
@@ -38,7 +38,7 @@ def _as_file(settings: Settings, **changes: object) -> file_settings.Settings:
 
 
 def _read_rows(path: Path, settings: Settings, columns: Sequence[str]) -> Sheet:
-    """The rows that pass the filters, with `timestamp` as the day."""
+    """The rows that pass the filters, with `timestamp` as the nearest day."""
     names = [CAUSE, EFFECT, *PROXIES, "precip", "lats", "lons", "timestamp", *columns]
     formats.check_size(path)
     with formats.readable(path):
@@ -80,7 +80,7 @@ def _days(column: values.Column, settings: file_settings.Settings, notes: list[s
     times = date_columns.read([column], settings)
     if times.calendar is None:  # a third party's loader takes the numbers for Unix seconds
         times = Times((times.ticks.clip(-1e11, 1e11) * SECOND).astype(np.int64), GREGORIAN)
-    days = times.at(times.ticks // DAY * DAY)
+    days = times.at((times.ticks + DAY // 2) // DAY * DAY)  # some fall just short of midnight
     first, last = (days.label(int(end(days.ticks))) for end in (np.argmin, np.argmax))
     years = days.months // 12
     if years.min() < PUBLISHED_YEARS[0] - 1 or years.max() > PUBLISHED_YEARS[1] + 1:

@@ -75,7 +75,7 @@ def test_days_are_filtered_area_weighted_means_with_gaps(on_disk):
     table = modis_table(days=80, shape=(3, 2))
     table["lats"] = 20 * (table["lats"] + 39.5)
     day = (table["timestamp"] - FIRST_DAY) // 86_400
-    table["timestamp"] += 3600 * (table.index % 24)
+    table["timestamp"] += 3600 * (table.index % 23 - 11) - 1
     table = table[day != 7]
     series = modis.load(on_disk(table, aod_max=0.5), 0).series
     kept = table.query("0.07 <= tot_aod <= 0.5 and precip < 0.5")
