@@ -1,6 +1,5 @@
 """From variables on an even time axis to the `Series` that models see."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,13 +7,14 @@ from itertools import islice
 
 import numpy as np
 
+from scevae_cli.data import glitches, summary
 from scevae_cli.data.axis import Axis
 from scevae_cli.data.cycles import calendar_terms, selection
 from scevae_cli.data.file_settings import MAX_CAUSES, MAX_CONTROLS, Settings
 from scevae_cli.data.groups import from_calendar, groups_of
 from scevae_cli.data.names import count, listing, quote
 from scevae_cli.data.series import MIN_STEPS, Array, Mask, Series, Variable, interpolate
-from scevae_cli.data.values import with_levels
+from scevae_cli.data.values import listed_numbers, with_levels
 from scevae_cli.errors import UserError, require
 
 Measured = tuple[Array, Variable]
@@ -34,7 +34,7 @@ class Assembler:
         """From the first cause, the effect, the other causes, the proxies, the controls, and the
         offset and the groups' column if there are any, in that order."""
         notes: list[str] = []
-        measured = [self._transformed(*item) for item in measured]
+        measured = self._screened([self._transformed(*item) for item in measured], notes)
         settings, rest = self.settings, iter(measured[2:])
         named = [measured[0], *islice(rest, len(settings.causes) - 1)]
         (cause, cause_variable), *further = self._causes(named)
@@ -103,7 +103,7 @@ class Assembler:
             seasons_differ={"trend", "year"} <= set(settings.calendar),
         )
         kept_terms = [term for term, k in zip(terms, keep_terms, strict=True) if k]
-        return series, _summary(series, measured, used, kept_terms) + notes
+        return series, summary.of_series(series, measured, used, kept_terms) + notes
 
     def _stack(self, items: Sequence[Measured]) -> Array:
         return np.column_stack([np.empty((len(self.selected), 0)), *(data for data, _ in items)])
@@ -185,6 +185,18 @@ class Assembler:
         )
         refuse(data <= 0, "and has no logarithm there; take it out of dataset.log")
         return np.log(data), variable
+
+    def _screened(self, measured: Sequence[Measured], notes: list[str]) -> list[Measured]:
+        """With gaps in place of glitches."""
+        real, screened = listed_numbers(self.settings.not_missing), []
+        for (data, variable), found in zip(measured, glitches.screen(measured), strict=True):
+            for marked in found:
+                values = variable.to_user(data[marked])
+                marked[marked] = ~np.isclose(values[:, None], real, atol=0).any(axis=1)
+            notes += summary.of_screening(data, variable, found, self.axis.times)
+            gapped = np.where(found.glitches, np.nan, data) if found.glitches.any() else data
+            screened.append((gapped, variable))
+        return screened
 
     def _usable(self, cause: Array, first: Variable, effect: Array, second: Variable) -> Mask:
         pairs = (("cause", cause, quote(first.name)), ("effect", effect, quote(second.name)))
@@ -269,38 +281,3 @@ def _independent(columns: Array, tolerances: Array) -> Mask:
             rest -= np.outer(loadings, rest[index])
             combinations -= np.outer(loadings, combination)
     return keep
-
-
-def _summary(
-    series: Series, measured: Sequence[Measured], used: Mask, terms: Sequence[str]
-) -> list[str]:
-    def described(variable: Variable) -> str:
-        details = [variable.units, "logarithm" * variable.log]
-        if variable.levels == ("0", "1"):
-            details.append("binary")
-        elif len(variable.levels) == 2:
-            details.append(f"0 is {variable.levels[0]}, 1 is {variable.levels[1]}")
-        elif variable.levels:
-            details.append(f"{len(variable.levels)} categories")
-        stated = "; ".join(filter(None, details))
-        return f"{variable.name} ({stated})" if stated else variable.name
-
-    proxies = listing(map(described, series.proxy_variables)) or "none"
-    first = len(series.control_variables) - series.further_causes
-    controls = listing(variable.name for variable in series.control_variables[:first]) or "none"
-    causes = listing(map(described, (series.cause_variable, *series.control_variables[first:])))
-    notes = [
-        f"Cause: {causes}. Effect: {described(series.effect_variable)}. "
-        f"Proxies: {proxies}. Controls: {controls}."
-    ]
-    if gaps := [f"{v.name} {n:,}" for data, v in measured if (n := np.isnan(data).sum())]:
-        notes.append(f"Steps without a value: {listing(gaps)}.")
-    if not series.selected.all():
-        notes.append(f"Selected {series.selected.sum():,} steps; the others serve only as history.")
-    if not used.all():
-        notes.append(f"The estimate rests on {used.sum():,} steps with both cause and effect.")
-    parts = (f"{name} ({count(number, 'term')})" for name, number in Counter(terms).items())
-    if series.groups and (unknown := (used & (series.groups.codes < 0)).sum()):
-        notes.append(f"Steps without a group, which count for the whole only: {unknown:,}.")
-    notes.append(f"Calendar terms, for the models that use them: {listing(parts) or 'none'}.")
-    return notes

@@ -179,6 +179,11 @@ def with_levels(variable: Variable, levels: tuple[str, ...]) -> Variable:
     return replace(variable, kind="binary" if len(levels) == 2 else "categorical", levels=levels)
 
 
+def listed_numbers(marks: list[str]) -> np.ndarray:
+    numeric = re.compile(r"[+-]?\d*\.?\d+(e[+-]?\d+)?").fullmatch
+    return np.array(list(filter(numeric, marks)), np.float32)
+
+
 def without_codes(values: Array, settings: Settings, found: Counter[str]) -> Array:
     """Blank the codes for a missing value, such as -9999, and count them in `found`.
 
@@ -186,10 +191,7 @@ def without_codes(values: Array, settings: Settings, found: Counter[str]) -> Arr
     """
     with np.errstate(over="ignore"):
         single = values.astype(np.float32)  # codes were often stored in single precision
-    listed, kept = (
-        np.array([x for x in items if re.fullmatch(r"[+-]?\d*\.?\d+(e[+-]?\d+)?", x)], np.float32)
-        for items in (settings.missing, settings.not_missing)
-    )
+    listed, kept = listed_numbers(settings.missing), listed_numbers(settings.not_missing)
     suspect = np.isin(np.abs(single), _CODES) | np.isin(single, listed) | np.isinf(values)
     suspect &= ~np.isin(single, kept)
     if not suspect.any():

@@ -1,0 +1,108 @@
+"""Single values that would outweigh a whole record: glitches, told from floods and heat waves.
+
+Sizes are distances from the median, in units of the usual extreme: their 99th percentile, which
+is 2.6 standard deviations of a Gaussian.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scevae_cli.data.series import Array, Mask, Variable, delay
+
+_FEWEST, _ENOUGH = 10, 25  # values off the median: to name one, and to take it for a glitch
+_UNUSUAL, _FAR, _ALONE, _WILD, _BEYOND_EVENTS = 1.5, 2, 3, 10, 30  # sizes
+_LONGEST = 3  # steps of one glitch
+_SLIPS = 10.0 ** np.array([-3, -2, -1, 1, 2, 3])
+_STEADY = np.log(2)  # the usual extreme of the ratio between neighbours, in a steady series
+_WEIGHTY = 0.25  # of the variance
+
+
+class Screened(NamedTuple):
+    glitches: Mask
+    weighty: Mask  # values that stay, though each could decide the estimate
+
+
+def screen(columns: Sequence[tuple[Array, Variable]]) -> list[Screened]:
+    sizes = [_sizes(data, variable) for data, variable in columns]
+    unusual = sum(size > _UNUSUAL for size in sizes)
+    return [
+        _screen(data, variable, size, witnessed=unusual > (size > _UNUSUAL))
+        for (data, variable), size in zip(columns, sizes, strict=True)
+    ]
+
+
+def _usual_extreme(distances: Array) -> float:
+    """Never one of the two largest, which may be the glitches."""
+    rank = min(int(0.99 * (len(distances) - 1)), len(distances) - 3)
+    return float(np.partition(distances, rank)[rank])
+
+
+def _sizes(data: Array, variable: Variable) -> Array:
+    seen = np.isfinite(data)
+    if variable.kind != "continuous" or not seen.any():
+        return np.zeros(len(data))
+    distance = np.where(seen, np.abs(data - np.median(data[seen])), 0)
+    apart = distance[distance > 0]
+    return distance / _usual_extreme(apart) if len(apart) >= _FEWEST else np.zeros(len(data))
+
+
+def _screen(data: Array, variable: Variable, size: Array, witnessed: Mask) -> Screened:
+    """`witnessed` marks the steps at which another variable is unusual."""
+    glitches = np.zeros(len(data), bool)
+    if np.count_nonzero(size) >= _ENOUGH:
+        glitches = _off_a_steady_course(variable.to_user(data))
+        if size.max() > _ALONE:
+            glitches |= _beyond_the_rest(data, variable, size * ~glitches, witnessed)
+    squares = np.where(glitches, 0, size) ** 2
+    return Screened(glitches, (size > _ALONE) & (squares > _WEIGHTY * squares.sum()))
+
+
+def _beyond_the_rest(data: Array, variable: Variable, size: Array, witnessed: Mask) -> Mask:
+    """Values that come from nowhere, and are gone within a few steps."""
+    far, calm = size > _FAR, np.isfinite(data) & (size <= _FAR)
+    low, centre, high = np.quantile(data[calm], [0.01, 0.5, 0.99])
+    spells = np.cumsum(far & ~np.r_[False, far[:-1]]) * far
+
+    def in_spell(marked: Mask) -> np.ndarray:
+        return np.bincount(spells, marked)[spells] * far
+
+    length = in_spell(far)
+    wild = (length <= _LONGEST) & (in_spell(size > _WILD) > 0)
+    # Smoke, floods and outbreaks come in amounts with a long upper tail, and seldom alone.
+    amounts = np.nanmin(data) >= 0
+    if amounts and high - centre > 1.5 * (centre - low):
+        backed = (length > 1) | witnessed
+        return wild & (~backed | (in_spell(size > _BEYOND_EVENTS) > 0))
+    # Where nothing else comes near it, a value that is ordinary but for its point has slipped.
+    alone = (length == 1) & (size > _ALONE) & ~witnessed & ~wild
+    counts = amounts and not (data[calm] % 1).any()
+    if not counts and np.array_equal(far & ~wild, alone) and alone.sum() <= 2:
+        mended = variable.from_user(np.outer(variable.to_user(data[alone]), _SLIPS))
+        ordinary = ((mended >= low) & (mended <= high)).any(axis=1)
+        middle, outer = np.quantile(size[calm], [0.5, 0.9])
+        light_tailed = outer < 3.2 * middle  # 2.4 times if Gaussian
+        wild[alone] = ordinary & light_tailed & (size[alone] > 11 * middle)
+    return wild
+
+
+def _off_a_steady_course(values: Array) -> Mask:
+    """Values that lie between their neighbours once the decimal point is moved, in a series that
+    hardly ever doubles or halves in a step. These may be ordinary for another season."""
+    found, seen = np.zeros(len(values), bool), np.isfinite(values)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        changes = np.log(values[seen] / delay(values[seen], 1))  # no number across zero
+    leaps = np.abs(changes[1:])
+    if (~(leaps < _STEADY)).sum() > 0.01 * len(leaps) + 4:  # each slip makes two
+        return found
+    tolerance = np.clip(1.5 * np.quantile(leaps[leaps < _STEADY], 0.99), 0.15, 0.45)
+    sides = np.stack([changes, -delay(changes, -1)])
+    sides[0, 0], sides[1, -1] = sides[1, 0], sides[0, -1]  # either end has one neighbour
+    at = np.flatnonzero((np.abs(sides) > _STEADY).all(axis=0))
+    misses = np.abs(sides[:, at, None] - np.log(_SLIPS)).max(axis=0)
+    slipped = at[(misses < tolerance).any(axis=1)]
+    others = np.delete(np.abs(changes), np.r_[slipped, slipped + 1] % len(changes))
+    if (np.isfinite(others) & (others > np.log(5))).sum() <= 2:  # else it makes such leaps
+        found[np.flatnonzero(seen)[slipped]] = True
+    return found
