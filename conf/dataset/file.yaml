@@ -1,6 +1,6 @@
-# Your own series: CSV, TSV, Excel, Parquet or netCDF. See docs/data.md.
+# Your own series: CSV, TSV, Excel, Parquet, Stata or netCDF. See docs/data.md.
 name: file
-path: null  # one file, or a list of files that are joined on time
+path: null  # one file, a list of files, or a pattern such as data/*.csv
 cause: null  # one column, or a list: each one's effect with the others held fixed
 effect: null
 outcome: continuous  # or count, or binary
@@ -22,7 +22,7 @@ hours: []  # 0 to 23
 
 space: mean  # mean over the region, or cells for a map
 region: null  # [south, north, west, east] in degrees
-station: null  # the column of a long table that names the place
+station: null  # the column of a long table that names the place, or file
 select: null  # one level, member or station, such as {level: 500}
 
 # For files that leave a doubt. A message names the one that is needed.
@@ -33,5 +33,6 @@ date_order: null  # dmy, mdy or ymd
 decimal: null  # point or comma
 missing: []  # further texts or numbers that mark a missing value
 not_missing: []  # usual marks that are real values here, such as -999
+header: null  # its row's number, or none
 sheet: null  # of an Excel file
 encoding: utf-8  # of a text file without a byte-order mark

@@ -36,9 +36,20 @@ class Axis:
     off_step: int  # how many of the file's times were moved to the nearest step
     weekdays_only: bool = False
 
-    @property
-    def spacing(self) -> str:
-        return "1 business day" if self.weekdays_only else _describe(self.step, self.times)
+    def part(self, steps: slice) -> "Axis":
+        return replace(self, times=self.times.at(self.times.ticks[steps]))
+
+    def notes(self, absent: int) -> list[str]:
+        times = self.times
+        spacing = "1 business day" if self.weekdays_only else _describe(self.step, times)
+        calendar = f", {times.calendar} calendar" * (times.calendar not in (None, GREGORIAN))
+        note = (
+            f"Time: {len(times):,} steps of {spacing} from {times.label(0)} to {times.label(-1)} "
+            f"({times.source}{calendar})"
+            + (f"; absent steps are gaps ({absent:,})." if absent else ".")
+        )
+        uneven = f"Uneven spacings, rounded to whole steps: {self.off_step:,}."
+        return [note, uneven] if self.off_step else [note]
 
 
 def _describe(step: Step, times: Times) -> str:

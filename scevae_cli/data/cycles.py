@@ -23,7 +23,8 @@ _BOUND = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d):(\d\d))?)?)?")
 def calendar_terms(axis: Axis, parts: Sequence[str], usable: int) -> tuple[Array, list[str]]:
     """Standardised (time, term) columns, as many as `usable` steps bear, and each one's name."""
     length = len(axis.times)
-    room = min(MAX_TERMS, usable // _STEPS_PER_TERM, _MAX_VALUES // length)
+    most = MAX_TERMS + 24 * (axis.times.clock_changes is not None)  # for a second daily cycle
+    room = min(most, usable // _STEPS_PER_TERM, _MAX_VALUES // length)
     columns = [np.empty((length, 0))]
     names: list[str] = []
     for name, build in _groups(axis, parts, usable):
@@ -68,13 +69,18 @@ def _groups(
     daily = min(12, int(DAY / size / 2 + 0.01)) if "day" in parts and span >= 3 * DAY else 0
     weekly = "week" in parts and size <= DAY and span >= 21 * DAY and times.calendar == GREGORIAN
     season, clock = _year_phase(times, step.monthly), times.ticks % DAY / DAY
-    weekday = (times.ticks - MONDAY) // DAY % 7
+    # The sun keeps standard time, but people follow the wall clock across daylight saving.
+    wall = times.wall_clock if size < DAY else times.ticks
+    weekday, habit = (wall - MONDAY) // DAY % 7, wall % DAY / DAY
+    clock_changes = np.ptp(wall - times.ticks) > 0
     # Less than a year of seasons is a bending trend.
     bends = min(5, usable // 100, int(span / _YEAR / 3 if span > 0.9 * _YEAR else 6 * span / _YEAR))
 
     for harmonic in range(1, 13):
         if harmonic <= daily:
             yield "daily cycle", partial(_wave, clock, harmonic)
+        if harmonic <= daily and clock_changes:
+            yield "daily cycle by the wall clock", partial(_wave, habit, harmonic)
         if harmonic <= yearly:
             yield "yearly cycle", partial(_wave, season, harmonic)
         if harmonic == 2 and weekly:
@@ -82,11 +88,12 @@ def _groups(
         if harmonic == 3 and bends and "trend" in parts:
             yield "trend", partial(_bends, position, bends)
     for harmonic in range(1, min(daily, 6) + 1):
-        wave = _wave(clock, harmonic)
         if yearly and harmonic <= 3:
-            yield "daily cycle by season", partial(_product, wave, _wave(season, 1))
+            seasonal = partial(_product, _wave(clock, harmonic), _wave(season, 1))
+            yield "daily cycle by season", seasonal
         if weekly:
-            yield "daily cycle at weekends", partial(_product, wave, 1.0 * (weekday[:, None] >= 5))
+            weekend = 1.0 * (weekday[:, None] >= 5)
+            yield "daily cycle at weekends", partial(_product, _wave(habit, harmonic), weekend)
 
 
 def _year_phase(times: Times, monthly: bool) -> Array:

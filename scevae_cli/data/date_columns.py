@@ -1,4 +1,4 @@
-"""Finding the columns of a table that hold its time, and reading them."""
+"""The time that one column holds, or several between them."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ import pandas as pd
 from scevae_cli.data import date_text
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import bare, listing, named_like, quote
-from scevae_cli.data.series import MIN_STEPS, Array
+from scevae_cli.data.series import Array, Mask
 from scevae_cli.data.times import DAY, EPOCH, GREGORIAN, HOUR, SECOND, Times, month_starts
 from scevae_cli.data.values import Column, as_text, is_number, numbers
 from scevae_cli.errors import UserError, require
@@ -19,79 +19,36 @@ from scevae_cli.errors import UserError, require
 PARTS = {
     "year": r"year|yr|yyyy|yy|jahr|ann[ée]e|año",
     "quarter": r"quarter|qtr",
-    "month": r"month|mon|mo|mnth|mth|mm|monat|mois|mes",
+    "month": r"month|mon|mo|mnth|mth|mm|mn|monat|mois|mes",
     "week": r"week|wk|iso_?week",
     "day": r"day|dd|dy|tag|jour|d[ií]a",
     "doy": r"doy|jday|yday|day[_ ]?of[_ ]?year|julian[_ ]?day",
     "hour": r"hour|hr|hh|hhmm|stunde|heure|hora",
-    "minute": r"minute|min|mi|mn",
+    "minute": r"minute|min|mi|mm|mn",
     "second": r"second|sec|ss",
 }
 _NEXT_PART = {"date": "hour", "year": "month", "month": "day", "day": "hour", "doy": "hour"}
 _NEXT_PART |= {"hour": "minute", "minute": "second"}
-_DATE_NAME = r"(.*[_ ])?(date|datum|datetime|timestamp|yyyymm(dd)?)([_ ].*)?"
-_COUNTER_NAME = r"time|t|step|time[_ ]?step|day|week|month|index"
+DATE_NAME = r"(.*[_ ])?(date|datum|fecha|datetime|timestamp|(yy)?yymm(dd)?)([_ ].*)?"
 _EXCEL_1970 = 25569  # a spreadsheet's serial number for 1970-01-01
 _NO_TIME = "gives no time; fill it in or delete that row"
 
 
-def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
-    """The columns that hold the time, or none for row order."""
-    frame = frame.loc[:, ~frame.columns.duplicated()]
-    names = list(frame.columns)
-    dated = [name for name in names if holds_dates(frame[name])]
-    parts = {part: named_like(pattern, names)[:1] for part, pattern in PARTS.items()}
-    clocks = [name for name in names if date_text.looks_like_clock(frame[name])]
-    clock = clocks[:1] or (parts["hour"] and parts["hour"] + parts["minute"])
-    within_year = (
-        (parts["month"] and parts["day"] and parts["month"] + parts["day"])
-        or parts["doy"]
-        or parts["day"]
-        or parts["week"]
-        or parts["month"]
-        or parts["quarter"]
-    )
-    if not dated and not (parts["year"] and within_year):
-        dated = [name for name in named_like(_DATE_NAME, names) if name not in variables]
-    if len(dated) > 1:  # neither a date of export nor the end of each interval is the time
-        distinct = frame[dated].nunique()
-        dated = [name for name in dated if distinct[name] >= distinct.max() / 2]
-        dated = named_like(r".*(start|begin).*", dated) or dated
-    require(
-        len(dated) <= 1,
-        f"{file} has several date columns ({listing(map(quote, dated))}); name one in dataset.time",
-    )
-    found = dated or (parts["year"] + within_year if parts["year"] and within_year else [])
-    if found:
-        has_clock = as_text(frame[found[0]].head(200)).str.contains(r"[1-9]\d?:\d\d").any()
-        # A column such as `min` is taken for time only while the rows need telling apart.
-        for name in [] if has_clock else clock:
-            found = found + [name] * bool(frame.duplicated(found).any())
-        return found
-    if parts["year"] and frame[parts["year"][0]].is_unique:
-        return parts["year"]
-    counters = [name for name in named_like(_COUNTER_NAME, names) if name not in variables]
-    return [name for name in counters if _counts_steps(frame[name])][:1] or parts["year"]
+def named_parts(names: Sequence[str]) -> dict[str, str]:
+    """The column of each part of the time. `mm` and `mn` are minutes only after an hour."""
+    parts: dict[str, str] = {}
+    for name in names:
+        roles = [role for role in PARTS if role not in parts and named_like(PARTS[role], [name])]
+        if roles:
+            parts[roles[-1] if "hour" in parts else roles[0]] = name
+    return parts
 
 
 def holds_dates(cells: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(cells):
         return False
-    return cells.dtype.kind == "M" or date_text.looks_like_dates(cells)
-
-
-def _counts_steps(cells: pd.Series) -> bool:
-    """Whether a column numbers the steps, unlike a temperature T or the day of the month."""
-    if cells.dtype.kind == "m":
-        return True
-    values = pd.to_numeric(as_text(cells).str.replace(",", "."), errors="coerce").dropna()
-    distinct = values.drop_duplicates()
-    in_order = distinct.is_monotonic_increasing or distinct.is_monotonic_decreasing
-    shuffled = values.is_unique and (values % 1 == 0).all()
-    # A day or a week starts over within 60 values, unless it counts through the record.
-    cyclic = any(named_like(pattern, [str(cells.name)]) for pattern in PARTS.values())
-    enough = len(distinct) > min(len(cells) / 2, 60 if cyclic else MIN_STEPS - 1)
-    return enough and (in_order or shuffled or bare(str(cells.name)) == "time")
+    typed = cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype)
+    return typed or date_text.looks_like_dates(cells)
 
 
 def read(columns: Sequence[Column], settings: Settings) -> Times:
@@ -118,7 +75,13 @@ def _read_one(column: Column, settings: Settings) -> Times:
         ticks = cftime.date2num(cells.to_numpy(), EPOCH, first.calendar)
         return Times(np.asarray(ticks, np.int64), first.calendar)
     if date_text.mostly(cells, is_number):
-        return from_numbers(_numbers(column, settings), column.name)
+        times, valid = from_numbers(values := _numbers(column, settings), column.name)
+        column.require(valid, f"is not a date like the others; {date_text.REMEDY}")
+        if not times.calendar and re.search("date|datum|fecha|yymm", bare(column.name)):
+            steps = np.diff(np.unique(values))  # dates in an unknown form leap at each new year
+            counted = steps.max(initial=0) <= 50 * steps.min(initial=np.inf)
+            column.require(np.array([counted]), "is no known form of date; write it as 2024-01-31")
+        return times
     if date_text.looks_like_clock(cells):
         return Times(date_text.read_clock(column) / SECOND)
     return date_text.read_dates(column, settings.date_order)
@@ -134,21 +97,27 @@ def _numbers(column: Column, settings: Settings) -> Array:
     return values
 
 
-def from_numbers(values: Array, name: str) -> Times:
-    """Numbers that spell dates (20240131, Unix time, 1950.042) as dates; others as they are."""
-    low, high, name = values.min(), values.max(), bare(name)
-    if packed := _unpack(values):
-        return packed
+def from_numbers(values: Array, name: str) -> tuple[Times, Mask]:
+    """Numbers that spell dates (20240131, Unix time, 1950.042) as dates; others as they are.
+    Also which are valid, where most are."""
+    times, valid = _unpack(values)
+    if valid.mean() > 0.8:
+        return times, valid
+    return _from_serial(values, bare(name)), np.ones(len(values), bool)
+
+
+def _from_serial(values: Array, name: str) -> Times:
+    low, high, spacing = values.min(), values.max(), np.diff(np.unique(values))
     seconds = None
-    if re.search("time|date|epoch|unix|^ts$", name):
-        for per_second in (1, 1e3, 1e6, 1e9):
-            if low >= 1e8 * per_second and high < 5e9 * per_second:
-                seconds = np.round(values / per_second, 3)
+    named = re.search("time|date|epoch|unix|^ts$", name)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        in_range = low >= 1e8 * per_second and high < 5e9 * per_second
+        if in_range and (named or not (spacing % (60 * per_second)).any()):
+            seconds = np.round(values / per_second, 3)
     if re.search("date|datum", name) and low >= 10_000 and high < 80_000:
         seconds = np.round((values - _EXCEL_1970) * 86_400)
     if seconds is not None:
         return Times(np.round(seconds * SECOND).astype(np.int64), GREGORIAN)
-    spacing = np.diff(np.unique(values))
     if low >= 1000 and high < 2400 and len(spacing) and np.median(spacing) < 0.3:
         return _from_decimal_years(values, float(np.median(spacing)), name)
     return Times(values)
@@ -168,38 +137,52 @@ def _from_decimal_years(values: Array, spacing: float, name: str) -> Times:
     return Times(start + seconds * SECOND, GREGORIAN)
 
 
-def _unpack(values: Array) -> Times | None:
-    """YYYYMM, YYYYDDD, or YYYYMMDD with or without hours, minutes and seconds."""
-    digits = len(str(int(values.max())))
-    if digits not in (6, 7, 8, 10, 12, 14) or (digits != 8 and (values % 1).any()):
-        return None
-    years, rest = np.divmod(values.astype(np.int64), 10 ** (digits - 4))
-    if years.min() < 1500 or years.max() > 2400:
-        return None
+def _unpack(values: Array) -> tuple[Times, Mask]:
+    """YYYYQ, YYYYMM or YYYY.MM, YYYYWW, YYYYDDD, or YYYYMMDD with or without a time of day."""
+    hundredths = values * 100
+    if 1500 < values[0] < 2400 and np.allclose(hundredths, hundredths.round(), rtol=0, atol=1e-6):
+        months = hundredths.round() % 100
+        values = hundredths.round() if (months.min(), months.max()) == (1, 12) else values
+    digits = len(f"{np.median(values):.0f}")
+    if digits not in (5, 6, 7, 8, 10, 12, 14) or (digits != 8 and (values % 1).any()):
+        return Times(values), np.zeros(len(values), bool)
+    years, rest = np.divmod(values.clip(0, 1e15).astype(np.int64), 10 ** (digits - 4))
+    valid = (years >= 1500) & (years <= 2400) & (rest >= 1)
+    years = years.clip(1500, 2400)
     if digits == 7:
         ticks = month_starts(12 * years, GREGORIAN) + (rest - 1) * DAY
-        return Times(ticks, GREGORIAN) if ((rest >= 1) & (rest <= 366)).all() else None
-    rest = rest * 10 ** (14 - digits)
+        return Times(ticks, GREGORIAN), valid & (rest <= 366)
+    if digits == 6 and rest.max() in (52, 53) and np.median(rest) > 12:
+        return _iso_weeks(years, rest), valid
+    rest = (3 * rest - 2) * 10**8 if digits == 5 else rest * 10 ** (14 - digits)
     month, day, hour, minute, second = (rest // 100**power % 100 for power in range(4, -1, -1))
-    times, valid = date_text.from_parts(years, month, day + (digits == 6))
-    if not (valid & (hour <= 24) & (minute < 60) & (second < 60)).all():
-        return None
+    times, exists = date_text.from_parts(years, month, day + (digits <= 6))
     seconds = 3600 * hour + 60 * minute + second + np.round(values % 1 * 86_400).astype(np.int64)
-    return times.at(times.ticks + seconds * SECOND)
+    valid &= exists & (hour <= 24) & (minute < 60) & (second < 60)
+    return times.at(times.ticks + seconds * SECOND), valid
+
+
+def _iso_weeks(years: np.ndarray, weeks: np.ndarray) -> Times:
+    fourth = month_starts(12 * years, GREGORIAN) // DAY + 3  # the first week holds 4 January
+    return Times((fourth - (fourth + 3) % 7 + 7 * (weeks - 1)) * DAY, GREGORIAN)
 
 
 def _roles(columns: Sequence[Column]) -> dict[str, Column]:
     """Each column's part of the time, by its name or else by its place in the list."""
     roles: dict[str, Column] = {}
     previous = None
+    named = {name: role for role, name in named_parts([c.name for c in columns]).items()}
     for column in columns:
-        named = [p for p in PARTS if p not in roles and named_like(PARTS[p], [column.name])]
         if date_text.looks_like_clock(column.cells):
             role = "hour"
-        elif holds_dates(column.cells) or named_like(_DATE_NAME, [column.name]):
+        elif holds_dates(column.cells) or named_like(DATE_NAME, [column.name]):
             role = "date"
+        elif date_text.mostly(column.cells, date_text.is_month):
+            role = "month"
         else:
-            role = named[0] if named else _NEXT_PART.get(previous, "") if previous else "year"
+            role = named.get(column.name) or (_NEXT_PART.get(previous, "") if previous else "year")
+        if role == "month" and "date" in roles:
+            role = "minute" if "hour" in roles else ""
         if not role or role in roles:
             raise UserError(
                 f"{column.file}: cannot tell which part of the time {quote(column.name)} holds; "
@@ -257,14 +240,16 @@ def _days(roles: dict[str, Column], settings: Settings) -> Times:
     years = _whole(roles["year"], settings, 0, 9999, "year")
     if years.max() < 100:
         years = date_text.with_century(years)
-    new_year = month_starts(12 * years, GREGORIAN)
     if "doy" in roles or ("day" in roles and "month" not in roles):
         days = part("doy" if "doy" in roles else "day", 367)  # midnight may close the year
-        return Times(new_year + (days - 1) * DAY, GREGORIAN)
-    if "week" in roles:  # ISO 8601: the first week holds 4 January
-        fourth = new_year // DAY + 3
-        return Times((fourth - (fourth + 3) % 7 + 7 * (part("week", 53) - 1)) * DAY, GREGORIAN)
+        return Times(month_starts(12 * years, GREGORIAN) + (days - 1) * DAY, GREGORIAN)
+    if "week" in roles:
+        return _iso_weeks(years, part("week", 53))
     months = part("month", 12) if "month" in roles else 3 * part("quarter", 4) - 2
+    if "month" in roles and date_text.is_season(str(roles["month"].cells.iloc[0]).strip()):
+        after_autumn = np.r_[False, (np.diff(years) == 0) & (np.diff(months) <= -9)]
+        advice = "follows the autumn of its year; give a winter the year of its January"
+        roles["month"].require(~after_autumn, advice)
     times, valid = date_text.from_parts(years, months, part("day", 31))
     roles.get("day", roles["year"]).require(valid, "is not a day of that month; correct it")
     return times

@@ -15,6 +15,12 @@ from scevae_cli.data.values import Column, as_text, is_number
 from scevae_cli.errors import UserError
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_INITIALS = "djfmamjjasondj"  # seasons are named by their months, as DJF or NDJ
+_SEASONS = {_INITIALS[at : at + size]: at + 1 for at in range(12) for size in (2, 3)}
+_NAMES = "|".join([*MONTHS, "mon|tue|wed|thu|fri|sat|sun"])
+# How a time begins, in any of its spellings and whether or not it is a valid one.
+TIME_START = rf"(?i)[-+.]?\d|[qw]\d|(?:{_NAMES})[a-z]*(?:\W*\d|\W+(?:{_NAMES})|$)"
+_CLOCK = re.compile(r"(?i)\d\d?:\d\d(:[\d.]+)?\s*([ap]m)?")
 _FILLER = re.compile(r"st|nd|rd|th|of|m|(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _STAMP = (
     r"(?is)^(?P<day>.*?)(?:(?:^|[T ,_]+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
@@ -22,6 +28,7 @@ _STAMP = (
     r"(?:(?P<east>[+-]\d\d):?(?P<east_minutes>\d\d)?)?)?$"
 )
 _RESPELLINGS = {
+    r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$": r"\1",  # a week, as pandas writes it
     r"^(\d{4}-\d\d-\d\d[T ]\d\d)$": r"\1:00",
     r"^(\d{8})[T:_ ](\d\d)(\d\d)(Z?)$": r"\1T\2:\3\4",
     r"^(\d{8})[T:_ ](\d\d)(\d\d)(\d\d)(Z?)$": r"\1T\2:\3:\4\5",
@@ -29,14 +36,28 @@ _RESPELLINGS = {
 }
 _ORDERS = ("dmy", "mdy", "ymd")
 _UNREAD = (-1, 0, 0)
-_REMEDY = "correct or delete that row, or name the right column in dataset.time"
+REMEDY = "correct or delete that row, or name the right column in dataset.time"
 
 
 def month_number(word: str) -> int:
-    """1 to 12 for a month's number or English name, else 0."""
+    """1 to 12 for a month's number or English name, or a season's middle month; else 0."""
     if word.isdecimal():
         return int(word) if len(word) <= 2 else 0
+    if is_season(word):
+        return _SEASONS[word.lower()]
     return MONTHS.index(word[:3].lower()) + 1 if word[:3].lower() in MONTHS else 0
+
+
+def is_season(word: str) -> bool:
+    return word.lower() in _SEASONS
+
+
+def is_month(word: str) -> bool:
+    return word.isalpha() and len(word) <= 9 and month_number(word) > 0
+
+
+def is_clock(text: str) -> bool:
+    return bool(_CLOCK.fullmatch(text))
 
 
 def _read_day(text: str, order: str) -> tuple[int, int, int]:
@@ -52,7 +73,7 @@ def _read_day(text: str, order: str) -> tuple[int, int, int]:
         words.append(str(3 * month_number(quarter) - 2))
     if len(words) == 1 and len(words[0]) == 8:
         words = [words[0][:4], words[0][4:6], words[0][6:]]
-    if len(words) not in (2, 3):
+    if len(words) not in (2, 3) or any(map(is_season, words)):
         return _UNREAD
     if words[0].isalpha():
         order = "mdy"
@@ -100,7 +121,7 @@ def _field(parts: pd.DataFrame, key: str) -> Array:
 
 def _clock(parts: pd.DataFrame, column: Column) -> np.ndarray:
     hours, half = _field(parts, "hour"), parts["half"].str.lower()
-    column.require(hours <= 24, f"has no such hour; {_REMEDY}")
+    column.require(hours <= 24, f"has no such hour; {REMEDY}")
     hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm").to_numpy(bool))
     seconds = hours * 3600 + _field(parts, "minute") * 60 + _field(parts, "second")
     return np.round(seconds * SECOND).astype(np.int64)
@@ -113,7 +134,7 @@ def mostly(cells: pd.Series, test: Callable[[str], object]) -> bool:
 
 
 def is_date(text: str) -> bool:
-    if is_number(text):
+    if is_number(text) or not re.search(r"\d", text):
         return False
     for spelling, usual in _RESPELLINGS.items():
         text = re.sub(spelling, usual, text)
@@ -126,14 +147,14 @@ def looks_like_dates(cells: pd.Series) -> bool:
 
 
 def looks_like_clock(cells: pd.Series) -> bool:
-    return mostly(cells, re.compile(r"(?i)\d\d?:\d\d(:[\d.]+)?\s*([ap]m)?").fullmatch)
+    return mostly(cells, is_clock)
 
 
 def read_clock(column: Column) -> np.ndarray:
     """Ticks since midnight."""
     parts = _split(as_text(column.cells))
     good = (parts["day"] == "") & (parts["hour"] != "")
-    column.require(good.to_numpy(bool), f"is not a time of day; {_REMEDY}")
+    column.require(good.to_numpy(bool), f"is not a time of day; {REMEDY}")
     return _clock(parts, column)
 
 
@@ -152,8 +173,14 @@ def in_one_zone(local: Times, offsets: np.ndarray) -> Times:
     """Undo daylight saving, unless every stamp has the same time on the wall clock."""
     standard = int(offsets.min())
     daily = len(np.unique(local.ticks % DAY)) == 1
-    ticks = local.ticks if daily else local.ticks - offsets + standard
-    return Times(ticks, local.calendar, utc_offset=standard)
+    if daily or offsets.max() == standard:
+        return Times(local.ticks, local.calendar, utc_offset=standard)
+    ticks = local.ticks - offsets + standard
+    distinct, first = np.unique(ticks, return_index=True)
+    ahead = offsets[first] - standard
+    changes = np.diff(ahead, prepend=-1) != 0
+    clock_changes = (distinct[changes], ahead[changes])
+    return Times(ticks, local.calendar, utc_offset=standard, clock_changes=clock_changes)
 
 
 def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
@@ -170,7 +197,7 @@ def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
     whole = {key: times for key, (times, valid) in readings.items() if valid.all()}
     if not whole:
         best = max((valid for _, valid in readings.values()), key=np.sum)
-        column.require(best[codes], f"is not a date like the others; {_REMEDY}")
+        column.require(best[codes], f"is not a date like the others; {REMEDY}")
     # 21/03/15 can also be read year first, but the wrong reading scatters days over decades.
     shortest = min(np.ptp(times.ticks) for times in whole.values())
     if "ymd" in whole and len(whole) > 1:

@@ -47,6 +47,7 @@ class Settings:
     decimal: str | None
     missing: Any
     not_missing: Any
+    header: str | None
     sheet: str | None
     encoding: str
 
@@ -55,6 +56,11 @@ class Settings:
             setattr(self, key, as_names(getattr(self, key), key))
         if self.time is not None:
             self.time = as_names(self.time, "time")
+        require(
+            len(self.causes) <= MAX_CAUSES,
+            f"dataset.cause has {len(self.causes):,} items, and the limit is {MAX_CAUSES}; "
+            "give the names of columns, not their values",
+        )
         self.cause = self.causes[0] if len(self.causes) == 1 else self.causes
         require(self.cause, "dataset.cause is not set; name the column of the cause")
         require(self.effect, "dataset.effect is not set; name the column of the effect")
@@ -79,6 +85,10 @@ class Settings:
         _check_choice("join", self.join, ("auto", "calendar", "nearest"))
         _check_choice("date_order", self.date_order, (None, "dmy", "mdy", "ymd"))
         _check_choice("decimal", self.decimal, (None, "point", "comma"))
+        require(
+            self.header is None or re.fullmatch(r"[1-9]\d{0,8}|none", self.header),
+            f"dataset.header={self.header} is unknown; use a row's number, from 1, or none",
+        )
         require(
             self.step is None
             or STEP.fullmatch(self.step)

@@ -82,7 +82,7 @@ def _beyond_the_rest(data: Array, variable: Variable, size: Array, witnessed: Ma
         mended = variable.from_user(np.outer(variable.to_user(data[alone]), _SLIPS))
         ordinary = ((mended >= low) & (mended <= high)).any(axis=1)
         middle, outer = np.quantile(size[calm], [0.5, 0.9])
-        light_tailed = outer < 3.2 * middle  # 2.4 times if Gaussian
+        light_tailed = outer < 3.2 * middle and middle > 0.2  # 2.4 times and 0.26 if Gaussian
         wild[alone] = ordinary & light_tailed & (size[alone] > 11 * middle)
     return wild
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from scevae_cli.data import date_columns, file_settings, formats, values
-from scevae_cli.data.delimited import Sheet
 from scevae_cli.data.modis_settings import Settings, cache_folder
 from scevae_cli.data.names import nearest, quote
 from scevae_cli.data.reading import Reading
 from scevae_cli.data.series import Variable
+from scevae_cli.data.sheet import Sheet, Wanted
 from scevae_cli.data.table import Table
 from scevae_cli.data.times import DAY, GREGORIAN, SECOND, Times
 from scevae_cli.errors import require
@@ -26,6 +26,7 @@ from scevae_cli.settings import option
 CAUSE, EFFECT = "tot_aod", "cod"
 PROXIES = ("whoi_sst", "EIS", "w500", "RH700", "RH850", "RH900")
 PUBLISHED_YEARS = (2004, 2019)
+_WANTED = Wanted([CAUSE, EFFECT], [])
 _CACHE_VERSION = 2  # raise it when the daily means would come out differently
 
 
@@ -73,7 +74,7 @@ def _read_rows(path: Path, settings: Settings, columns: Sequence[str]) -> Sheet:
     frame["timestamp"] = _days(
         values.Column(frame["timestamp"], "timestamp", path.name), plain, notes
     )
-    return Sheet(frame, notes=notes)
+    return Sheet(path.name, frame, list(frame), [], notes=notes)
 
 
 def _days(column: values.Column, settings: file_settings.Settings, notes: list[str]) -> np.ndarray:
@@ -95,7 +96,7 @@ def _days(column: values.Column, settings: file_settings.Settings, notes: list[s
 
 def _daily_means(path: Path, settings: Settings, columns: Sequence[str]) -> pd.DataFrame:
     sheet = _read_rows(path, settings, columns)
-    table = Table(sheet, path.name, [], _as_file(settings, region=settings.region))
+    table = Table([sheet], _WANTED, _as_file(settings, region=settings.region))
     fields = {
         name: table.field(name, Variable(name)) for name in (CAUSE, EFFECT, *PROXIES, *columns)
     }
@@ -131,12 +132,14 @@ def _cached_means(
 
 
 def _reading(
-    sheet: Sheet, file: str, settings: file_settings.Settings, seed: int, columns: Sequence[str]
+    sheet: Sheet, settings: file_settings.Settings, seed: int, columns: Sequence[str]
 ) -> Reading:
     sheet.frame["uniform"] = stream(seed, "data").uniform(size=len(sheet.frame))
-    table = Table(sheet, file, [], settings)
-    table.notes = list(sheet.notes)  # they count the file's rows, not this table's
-    return Reading([table], settings, columns)
+    sheet.names.append("uniform")
+    table = Table([sheet], _WANTED, settings)
+    reading = Reading([table], settings, columns)
+    del table.notes[0]  # the sheet's own notes count the file's rows, not this table's
+    return reading
 
 
 def open_mean(
@@ -144,10 +147,10 @@ def open_mean(
 ) -> tuple[Reading, str]:
     checksum = formats.checksum([path])
     daily = _cached_means(path, checksum, settings, columns)
-    sheet = Sheet(daily, notes=daily.attrs["notes"])
-    return _reading(sheet, path.name, _as_file(settings), seed, columns), checksum
+    sheet = Sheet(path.name, daily, list(daily), [], notes=daily.attrs["notes"])
+    return _reading(sheet, _as_file(settings), seed, columns), checksum
 
 
 def open_cells(path: Path, settings: Settings, seed: int) -> tuple[Reading, str]:
-    sheet, as_file = _read_rows(path, settings, ()), _as_file(settings, region=settings.region)
-    return _reading(sheet, path.name, as_file, seed, ()), formats.checksum([path])
+    as_file = _as_file(settings, region=settings.region, space=settings.space)
+    return _reading(_read_rows(path, settings, ()), as_file, seed, ()), formats.checksum([path])

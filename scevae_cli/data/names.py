@@ -4,10 +4,12 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 _WITH_UNITS = re.compile(r"(.*\S)\s*[(\[](.*)[)\]]")
 
 
+@lru_cache(maxsize=100_000)
 def fold(name: str) -> str:
     """A name without regard to case, outer spaces or the way its accents are stored."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
@@ -19,6 +21,7 @@ def split_units(name: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (name, "")
 
 
+@lru_cache(maxsize=100_000)
 def bare(name: str) -> str:
     return fold(split_units(name)[0])
 
@@ -31,8 +34,13 @@ def matches(wanted: str, names: Sequence[str]) -> list[int]:
     return []
 
 
+def present(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    return [names[index] for name in wanted for index in matches(name, names)[:1]]
+
+
 def named_like(pattern: str, names: Iterable[str]) -> list[str]:
-    return [name for name in names if re.fullmatch(pattern, bare(name))]
+    fits = re.compile(pattern).fullmatch
+    return [name for name in names if fits(bare(name))]
 
 
 def nearest(wanted: str, names: Iterable[str]) -> str:

@@ -1,44 +1,40 @@
-"""A netCDF file or xarray Dataset as a source of series. Grids are read in blocks."""
+"""netCDF files or an xarray Dataset as a source of series. Grids are read in blocks."""
 
 from collections import Counter
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from scevae_cli.data import date_columns, netcdf_time, values
+from scevae_cli.data import date_columns, netcdf_space, netcdf_time, places, time_search, values
 from scevae_cli.data.file_settings import Settings
-from scevae_cli.data.names import listing, matches, named_like, nearest, quote
+from scevae_cli.data.names import listing, named_like, nearest, present, quote
+from scevae_cli.data.netcdf_values import as_column, masked
+from scevae_cli.data.rows import Rows
 from scevae_cli.data.series import Array, Variable
-from scevae_cli.data.source import ROW_ORDER, Field
-from scevae_cli.data.space import LATITUDE, LONGITUDE, Space
-from scevae_cli.data.times import Rows, Times, group_rows
-from scevae_cli.errors import UserError, require
+from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of
+from scevae_cli.data.space import Space
+from scevae_cli.data.times import Times, appended
+from scevae_cli.errors import require
 
 BLOCK = 2_000_000  # values of one variable that are in memory at a time
 _TIME = r"time.*|.*_time|t|date|year|month|day|step|index"
-_PARTS = ("year", "month", "day", "hour", "minute")
-_NOT_SPACE = (
-    r"p?lev(el)?s?\d*|.*_level|pressure|depth|height|altitude|z|isobaric.*"
-    r"|member.*|number|ens.*|realization|expver|model|scenario"
-)
+_VERSIONS = "expver"  # ERA5's axis of final and preliminary data, each where the other has none
 
 
 class Cube:
-    def __init__(self, dataset: xr.Dataset, file: str, settings: Settings) -> None:
-        self.file, self.settings = file, settings
-        self.notes = [f"Read {file}."]
-        self.dataset = dataset.rename({k: str(k) for k in dataset.variables if k != str(k)})
-        self._rows: dict[str, Rows] = {}
-        self._spaces: dict[tuple[str, ...], Space] = {}
-        for name, value in (settings.select or {}).items():
-            for index in matches(name, self.names)[:1]:
-                self._select(self.names[index], value)
+    """From one dataset, or from several with the same variables, which are appended."""
 
-    @property
-    def names(self) -> list[str]:
-        return list(map(str, dict.fromkeys([*self.dataset.variables, *self.dataset.dims])))
+    def __init__(self, datasets: Mapping[str, xr.Dataset], settings: Settings) -> None:
+        self.file, self.settings = label_of(list(datasets)), settings
+        self.notes = [f"Read {self.file}."]
+        self.parts = {file: self._selected(dataset, file) for file, dataset in datasets.items()}
+        self.dataset = next(iter(self.parts.values()))
+        self.names = _names(self.dataset)
+        self._rows: dict[tuple[str, bool], tuple[Rows, Space | None]] = {}
+        self._spaces: dict[tuple[object, ...], Space | None] = {}
 
     @property
     def measured(self) -> list[str]:
@@ -48,208 +44,248 @@ class Cube:
             if variable.ndim and not named_like(r".*(bnds|bounds).*", [str(name)])
         ]
 
-    def _select(self, name: str, value: object) -> None:
-        coordinate = self.dataset[name]
-        require(coordinate.ndim <= 1, f"dataset.select: {quote(name)} is not an axis; name one")
-        if coordinate.ndim == 0:
-            return
-        labels = values.as_text(netcdf_time.as_column(coordinate, self.file).cells)
-        found = (labels == str(value)).to_numpy(bool)
-        if coordinate.dtype.kind in "iuf" and isinstance(value, int | float):
-            found = np.isclose(coordinate.values, value, rtol=1e-6, atol=0)
-        require(
-            found.sum() == 1,
-            f"dataset.select: {quote(value)} is not one value of {quote(name)} in {self.file}; "
-            f"{nearest(str(value), labels[:1000])}",
-        )
-        self.dataset = self.dataset.isel({coordinate.dims[0]: int(np.argmax(found))})
-        self.notes.append(f"Used {name} = {value}.")
+    def _note(self, note: str) -> None:
+        self.notes += [note] * (note not in self.notes)
 
-    def _along(self, name: str) -> list[str]:
-        return [str(dim) for dim, size in self.dataset[name].sizes.items() if size > 1]
+    def _selected(self, dataset: xr.Dataset, file: str) -> xr.Dataset:
+        dataset = dataset.rename({k: str(k) for k in dataset.variables if k != str(k)})
+        for key, value in (self.settings.select or {}).items():
+            for name in present([key], _names(dataset)):
+                axis = dataset[name]
+                require(axis.ndim <= 1, f"dataset.select: {quote(name)} is not an axis; name one")
+                if axis.ndim:
+                    labels = values.as_text(as_column(axis, file).cells)
+                    found = values.equal_to(value, labels)
+                    require(
+                        found.sum() == 1,
+                        f"dataset.select: {quote(value)} is not one value of {quote(name)} in "
+                        f"{file}; {nearest(str(value), labels[:1000])}",
+                    )
+                    dataset = dataset.isel({axis.dims[0]: int(np.argmax(found))})
+                    self._note(f"Used {name} = {value}.")
+        return dataset
 
-    def _find_time(self, name: str) -> tuple[str, list[str]]:
+    def _find_time(self, dataset: xr.Dataset, name: str, file: str) -> tuple[str, list[str]]:
         """A variable's time dimension, and the variables that give the time along it."""
-        dims = self._along(name)
-        require(dims, f"{quote(name)} in {self.file} is one value, not a series; name another")
-        axes = [n for n in self.names if len(along := self._along(n)) == 1 and along[0] in dims]
-        axes.sort(key=lambda axis: axis not in dims)
-        given = [axes[i] for time in self.settings.time or [] for i in matches(time, axes)[:1]]
-        dated = [axis for axis in axes if netcdf_time.holds_time(self.dataset[axis])]
-        named = named_like(_TIME, [axis for axis in axes if axis != name])[:1]
-        parts = [named_like(date_columns.PARTS[part], axes)[:1] for part in _PARTS]
-        found = given or dated[:1] or ([*chain(*parts)] if parts[0] and parts[1] else named)
+
+        def along(other: str) -> list[str]:
+            sizes = dataset.variables[other].sizes if other in dataset.variables else {other: 2}
+            long = [str(dim) for dim, size in sizes.items() if size > 1]
+            return long or [str(dim) for dim in sizes if len(self.parts) > 1]  # one step a file
+
+        require(name in dataset.variables, f"{file} has no {quote(name)}; check dataset.path")
+        dims = [str(dim) for dim in dataset[name].dims] if len(self.parts) > 1 else along(name)
+        require(dims, f"{quote(name)} in {file} is one value, not a series; name another")
+        axes = [n for n in _names(dataset) if len(own := along(n)) == 1 and own[0] in dims]
+        axes.sort(key=lambda axis: (dataset.sizes[along(axis)[0]] == 1, axis not in dims))
+        found = present(self.settings.time or [], axes)
+        found = found or [axis for axis in axes if netcdf_time.holds_time(dataset[axis])][:1]
+        if not found:
+            named = named_like(_TIME, [axis for axis in axes if axis != name])[:1]
+            require(
+                named or not any(netcdf_time.holds_time(dataset[dim]) for dim in dataset.dims),
+                f"{quote(name)} in {file} has no time axis; name a variable that changes in time",
+            )
+            require(
+                named or len(along(name)) == 1,
+                f"{file}: cannot tell which axis of {quote(name)} is time "
+                f"({listing(map(quote, dims))}); name it in dataset.time",
+            )
+            found = named or along(name)
+            beside = {
+                axis: as_column(dataset[axis], file).cells
+                for axis in axes
+                if axis in dataset.variables and along(axis) == along(found[0])
+                if self.settings.time != [] and time_search.could_be_time(axis, [])
+            }
+            found = time_search.find(pd.DataFrame(beside), [name], file) or found
+        dim = along(found[0])[0]
         require(
-            found or not any(netcdf_time.holds_time(self.dataset[d]) for d in self.dataset.dims),
-            f"{quote(name)} in {self.file} has no time axis; name a variable that changes in time",
+            all(along(axis) == [dim] for axis in found),
+            f"{file}: the variables in dataset.time lie along different axes; name fewer",
         )
-        require(
-            found or len(dims) == 1,
-            f"{self.file}: cannot tell which axis of {quote(name)} is time "
-            f"({listing(map(quote, dims))}); name it in dataset.time",
-        )
-        found = found or dims
-        dim = self._along(found[0])[0]
-        require(
-            all(self._along(axis) == [dim] for axis in found),
-            f"{self.file}: the variables in dataset.time lie along different axes; name fewer",
-        )
-        stated = self.settings.time != [] and found[0] in self.dataset.variables
+        stated = self.settings.time != [] and found[0] in dataset.variables
         return dim, found if stated else []
 
-    def _time_rows(self, dim: str, names: list[str]) -> Rows:
-        if dim not in self._rows:
-            length, flat = self.dataset.sizes[dim], self.dataset.squeeze()
-            if len(names) > 1:
-                columns = [netcdf_time.as_column(flat[name], self.file) for name in names]
-                times = date_columns.read(columns, self.settings)
-            elif names:
-                times = netcdf_time.read(flat, names[0], self.file, self.settings)
-            else:
-                times = Times(np.arange(float(length)), source=f"{ROW_ORDER} of {self.file}")
-            numbers, cells = np.arange(1, length + 1), np.zeros(length, np.int64)
-            self._rows[dim] = group_rows(times, numbers, cells, self.settings)
-            self.notes += self._rows[dim].notes
-        return self._rows[dim]
+    def _times(self, file: str, dim: str, names: list[str]) -> Times:
+        dataset = self.parts[file]
+        flat = dataset.squeeze([d for d, size in dataset.sizes.items() if size == 1 and d != dim])
+        if len(names) > 1:
+            return date_columns.read([as_column(flat[n], file) for n in names], self.settings)
+        if names:
+            return netcdf_time.read(flat, names[0], file, self.settings)
+        return Times(np.arange(float(dataset.sizes[dim])), source=f"{ROW_ORDER} of {file}")
 
-    def _geographic(self, pattern: str, units: str, dims: tuple[str, ...]) -> str | None:
-        for name, variable in self.dataset.variables.items():
-            marked = str(variable.attrs.get("units")).lower().replace("degrees", "degree") in (
-                f"degree_{units}",
-                f"degree_{units[0]}",
-            )
-            along = set(map(str, variable.dims))
-            if along and along <= set(dims) and (marked or named_like(pattern, [str(name)])):
-                return str(name)
-        return None
+    def _file_places(self, name: str, dim: str, index: pd.Index) -> places.Places:
+        """The station or the position that each file states for its one series."""
+        stated: list[list[str | float | None]] = []
+        for part in self.parts.values():
+            part = part.squeeze([d for d, size in part.sizes.items() if size == 1 and d != dim])
+            found = [netcdf_space.station(part, (), self.settings.station)]
+            found += netcdf_space.position(part, name, set(), dim)
+            stated.append([n and as_column(part[n], "").cells.iloc[0] for n in found])
+        table = pd.DataFrame(stated, columns=["station", "lat", "lon"]).dropna(axis=1)
+        columns = {n: values.Column(cells, str(n), self.file) for n, cells in table.items()}
+        position = [columns["lat"], columns["lon"]] if {"lat", "lon"} <= set(columns) else []
+        if not (position or "station" in columns):
+            return None, np.zeros(len(index), np.int64)
+        space, cells = places.of_rows(columns.get("station"), position, self.settings)
+        return space, cells[index.codes[0]]
 
-    def _space(self, array: xr.DataArray, time: str) -> Space | None:
-        """The axes besides time. One of size 1 is kept only if it is a latitude or longitude."""
-        others = tuple(str(dim) for dim in array.dims if dim != time)
-        place = [
-            self._geographic(LATITUDE, "north", others),
-            self._geographic(LONGITUDE, "east", others),
-        ]
-        mapped = {dim for name in place if name for dim in self.dataset[name].dims}
-        for dim in others:
-            vertical = self.dataset[dim].attrs.get("axis") == "Z" or named_like(_NOT_SPACE, [dim])
-            if array.sizes[dim] > 1 and dim not in mapped and (vertical or mapped):
-                raise UserError(
-                    f"{quote(array.name)} in {self.file} has {array.sizes[dim]} values of "
-                    f"{quote(dim)}; choose one, as in "
-                    f"'dataset.select={{{dim}:{self.dataset[dim].values[0]}}}'"
+    def _layout(
+        self, name: str, axes: Mapping[str, tuple[str, list[str]]], gridded: bool
+    ) -> tuple[Rows, Space | None]:
+        """The steps of all files as rows, and the places if each file is one."""
+        dim = next(iter(axes.values()))[0]
+        if (dim, gridded) not in self._rows:
+            each = {file: self._times(file, *axis) for file, axis in axes.items()}
+            times = appended(list(each.values()), self.file)
+            numbers = [pd.Series(0, np.arange(1, len(part) + 1)) for part in each.values()]
+            index = (pd.concat(numbers, keys=list(each)) if len(each) > 1 else numbers[0]).index
+            space, cells = None, np.zeros(len(times), np.int64)
+            if len(each) > 1 and not gridded:
+                found = self._file_places(name, dim, index)
+                space, cells = places.settled(found, index, times.ticks, self.settings)
+            rows = Rows(times, index, cells, self.settings)
+            twin = self._rows.get((dim, not gridded))
+            if twin:
+                rows.times = twin[0].times  # one file's fields need no joining
+            self._rows[dim, gridded] = rows, space
+            for note in rows.notes:
+                self._note(note)
+        return self._rows[dim, gridded]
+
+    def _space(self, name: str, axes: Mapping[str, tuple[str, list[str]]]) -> Space | None:
+        array = self.dataset[name]
+        key = (array.dims, *map(array.attrs.get, ("cell_measures", "grid_mapping")))
+        if key not in self._spaces:
+            for index, (file, part) in enumerate(self.parts.items()):
+                one = part[name].isel({_VERSIONS: 0}, drop=True, missing_dims="ignore")
+                own = netcdf_space.space_of(part, one, axes[file][0], file, self.settings.station)
+                space = self._spaces[key] if index else self._spaces.setdefault(key, own)
+                require(
+                    own is space or (own and space and space.is_like(own)),
+                    f"{quote(name)} lies on other cells in {file} than in the files before it; "
+                    "put them on one grid",
                 )
-        dims = tuple(dim for dim in others if array.sizes[dim] > 1 or dim in mapped)
-        if all(array.sizes[dim] == 1 for dim in dims):
-            return None
-        if dims not in self._spaces:
-            coords = {
-                str(name): (
-                    tuple(map(str, variable.dims)),
-                    variable.values,
-                    {key: value for key, value in variable.attrs.items() if key != "bounds"},
-                )
-                for name, variable in self.dataset.variables.items()
-                if name in place
-                or (name in array.coords and variable.dims and set(variable.dims) <= set(dims))
-            }
-            self._spaces[dims] = Space({dim: array.sizes[dim] for dim in dims}, coords, *place)
-        return self._spaces[dims]
+        return self._spaces[key]
 
     def field(self, name: str, variable: Variable) -> Field:
-        dim, time_names = self._find_time(name)
-        rows, array = self._time_rows(dim, time_names), self.dataset[name]
-        space = self._space(array, dim)
-        dims = [dim, *(space.sizes if space else [])]
-        array = array.squeeze([d for d in array.dims if d not in dims])
-        units = str(array.attrs.get("units", "")).strip()
-        variable = replace(variable, units="" if units in ("-", "1", "no_unit") else units)
-        if "flag_meanings" in array.attrs:
+        axes = {file: self._find_time(part, name, file) for file, part in self.parts.items()}
+        grid = self._space(name, axes)
+        rows, space = self._layout(name, axes, grid is not None)
+        arrays = [part[name] for part in self.parts.values()]
+        units = {str(array.attrs.get("units", "")).strip() for array in arrays}
+        units -= {"", "-", "1", "no_unit"}
+        require(
+            len(units) <= 1,
+            f"{self.file} give {quote(name)} in different units "
+            f"({listing(map(quote, sorted(units)))}); convert them to one",
+        )
+        variable = replace(variable, units=next(iter(units), ""))
+        if "flag_meanings" in arrays[0].attrs:
             variable = replace(variable, kind="categorical")
-        if space:
-            require(
-                array.dtype.kind in "biuf",
-                f"{quote(name)} in {self.file} does not hold numbers; name another variable",
-            )
-            grid = _Blocks(array.variable, dims, space, rows, variable, self.settings, self.notes)
-            return Field(variable, rows.times, space, grid.mean, grid.cell)
-        column = netcdf_time.as_column(array, self.file)
-        data, variable = values.read(column, variable, self.settings)
-        found: Counter[str] = Counter()
-        data = values.without_codes(_valid(data, array.variable), self.settings, found)
-        self.notes += values.codes_note(variable.name, found)
-        series = rows.average(data, variable.kind != "continuous")
-        return Field(variable, rows.times, None, lambda: series, lambda _: series)
+        if any(array.sizes.get(_VERSIONS, 1) > 1 for array in arrays):
+            self._note(f"Merged the versions along {_VERSIONS}, the final one first.")
+        dims = list(grid.sizes) if grid else []
+        stored = [
+            _Stored.of(a, [dim, *dims]) for a, (dim, _) in zip(arrays, axes.values(), strict=True)
+        ]
+        numeric = arrays[0].dtype.kind in "biuf"
+        if grid:
+            require(numeric, f"{quote(name)} in {self.file} does not hold numbers; name another")
+            blocks = _Blocks(stored, grid, rows, variable, self.settings, self.notes)
+            return Field(variable, rows.times, grid, blocks.mean, blocks.cell)
+        cells = [
+            pd.Series(part.read(slice(None))) if numeric else as_column(array, self.file).cells
+            for part, array in zip(stored, arrays, strict=True)
+        ]
+        column = values.Column(pd.concat(cells).set_axis(rows.index), name, self.file)
+        return column_field(column, variable, rows, space, self.settings, self.notes)
 
 
-def _valid(data: Array, variable: xr.Variable) -> Array:
-    """Blank what lies outside CF's valid range, which xarray does not apply."""
-    attrs = variable.attrs
-    if {"scale_factor", "add_offset"} & set(variable.encoding):
-        return data  # files disagree on whether the range is packed too
-    bounds = attrs.get(
-        "valid_range", (attrs.get("valid_min", -np.inf), attrs.get("valid_max", np.inf))
-    )
-    if np.shape(bounds) != (2,) or np.asarray(bounds).dtype.kind not in "iuf":
+def _names(dataset: xr.Dataset) -> list[str]:
+    return list(map(str, dict.fromkeys([*dataset.variables, *dataset.dims])))
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """One file's part of a variable, not yet read."""
+
+    versions: list[xr.Variable]  # the best first
+    dims: list[str]  # time first
+
+    @classmethod
+    def of(cls, array: xr.DataArray, dims: list[str]) -> "_Stored":
+        versions = [array]
+        if _VERSIONS in array.dims:
+            versions = [array.isel({_VERSIONS: at}) for at in np.argsort(array[_VERSIONS].values)]
+        flat = [one.squeeze([dim for dim in one.dims if dim not in dims]) for one in versions]
+        return cls([one.variable for one in flat], dims)
+
+    def __len__(self) -> int:
+        return self.versions[0].sizes[self.dims[0]]
+
+    def read(self, *slices: slice) -> Array:
+        parts = (one.isel(dict(zip(self.dims, slices, strict=True))) for one in self.versions)
+        data, *others = (masked(part).transpose(part.get_axis_num(self.dims)) for part in parts)
+        for other in others:
+            data = np.where(np.isnan(data), other, data)
         return data
-    return np.where((data < bounds[0]) | (data > bounds[1]), np.nan, data)
 
 
+@dataclass
 class _Blocks:
     """Reads a variable on a grid a block at a time."""
 
-    def __init__(
-        self,
-        stored: xr.Variable,
-        dims: list[str],
-        space: Space,
-        rows: Rows,
-        variable: Variable,
-        settings: Settings,
-        notes: list[str],
-    ) -> None:
-        self.stored, self.dims, self.space, self.rows = stored, dims, space, rows
-        self.variable, self.settings, self.notes = variable, settings, notes
-        self.categorical = variable.kind != "continuous"
-        self.length = stored.sizes[dims[0]]
-        self.found: Counter[str] = Counter()
+    parts: Sequence[_Stored]
+    space: Space
+    rows: Rows
+    variable: Variable
+    settings: Settings
+    notes: list[str]
+    found: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
         # A block of cells is whole along the last axes, as far as the room goes.
-        room, extents = max(BLOCK // self.length, 1), []
-        for size in reversed(space.shape):
+        room, extents = max(BLOCK // len(self.rows.index), 1), []
+        for size in reversed(self.space.shape):
             extents.append(min(size, room))
             room = max(room // size, 1)
         self.extents = extents[::-1]
         self._last_block: dict[tuple[int, ...], Array] = {}
 
-    def _read(self, *slices: slice) -> Array:
-        part = self.stored.isel(dict(zip(self.dims, slices, strict=True)))
-        data = netcdf_time.load(part).transpose(part.get_axis_num(self.dims))
-        data = _valid(data.astype(float), self.stored)
-        return values.without_codes(data, self.settings, self.found)
-
     def _block(self, block: tuple[int, ...]) -> Array:
         if block not in self._last_block:
-            spans = (slice(b * n, (b + 1) * n) for b, n in zip(block, self.extents, strict=True))
-            self._last_block = {block: self._read(slice(None), *spans)}
+            spans = [slice(b * n, (b + 1) * n) for b, n in zip(block, self.extents, strict=True)]
+            data = np.concatenate([part.read(slice(None), *spans) for part in self.parts])
+            self._last_block = {block: values.without_codes(data, self.settings, self.found)}
         return self._last_block[block]
+
+    def _series(self, data: Array) -> Array:
+        merged = self.rows.merged(data, self.variable.name)
+        return self.rows.average(merged, self.variable.kind != "continuous")
 
     def cell(self, index: int) -> Array:
         block, within = np.divmod(np.unravel_index(index, self.space.shape), self.extents)
-        return self.rows.average(self._block(tuple(block))[:, *within], self.categorical)
+        return self._series(self._block(tuple(block))[:, *within])
 
     def mean(self) -> Array:
         require(
-            not self.categorical,
+            self.variable.kind == "continuous",
             f"{quote(self.variable.name)} has categories, which have no mean over a grid; "
             "leave it out, or set dataset.space=cells",
         )
         weights = self.space.weights(self.settings.region).reshape(self.space.shape)
+        require(weights.any(), "the region's cells have no area; check dataset.region")
         box = tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(weights))
         weights = weights[box].ravel()
         steps, means = max(BLOCK // len(weights), 1), []
-        for start in range(0, self.length, steps):
-            data = self._read(slice(start, start + steps), *box).reshape(-1, len(weights))
-            with np.errstate(invalid="ignore"):
-                means.append(np.nan_to_num(data) @ weights / (np.isfinite(data) @ weights))
+        for part in self.parts:
+            for start in range(0, len(part), steps):
+                data = part.read(slice(start, start + steps), *box).reshape(-1, len(weights))
+                data = values.without_codes(data, self.settings, self.found)
+                with np.errstate(invalid="ignore"):
+                    means.append(np.nan_to_num(data) @ weights / (np.isfinite(data) @ weights))
         self.notes += values.codes_note(self.variable.name, self.found)
-        return self.rows.average(np.concatenate(means), False)
+        return self._series(np.concatenate(means))

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import cftime
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from scevae_cli.data import date_columns
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import quote
+from scevae_cli.data.netcdf_values import as_column
 from scevae_cli.data.times import DAY, EPOCH, GREGORIAN, SECOND, Times, month_starts
-from scevae_cli.data.values import Column
 from scevae_cli.errors import UserError, require
 
 _UNITS = re.compile(r"\s*(\w+)\s+since\s+(.+)", re.IGNORECASE)
 _REFORM = (1582, 10, 15)
+_SHORT_CALENDARS = {"360": "360_day", "365": "noleap", "366": "all_leap"}  # as IRI writes them
 
 
 def holds_time(variable: xr.DataArray) -> bool:
@@ -25,24 +25,6 @@ def holds_time(variable: xr.DataArray) -> bool:
     if marked or _UNITS.match(str(attrs.get("units"))):
         return True
     return variable.dtype.kind in "MOSU" and date_columns.holds_dates(as_column(variable, "").cells)
-
-
-def load(variable: xr.Variable | xr.DataArray) -> np.ndarray:
-    try:
-        return variable.values
-    except (OSError, RuntimeError) as error:
-        file = variable.encoding.get("source", "the file")
-        raise UserError(f"cannot read {file} ({error}); check that it is complete") from error
-
-
-def as_column(variable: xr.DataArray, file: str) -> Column:
-    data = load(variable).ravel()
-    cells = pd.Series(
-        data, np.arange(1, len(data) + 1), dtype=object if data.dtype == "O" else None
-    )
-    if data.dtype.kind in "SO":
-        cells = cells.map(lambda x: x.decode(errors="replace") if isinstance(x, bytes) else x)
-    return Column(cells, str(variable.name), file)
 
 
 def read(dataset: xr.Dataset, name: str, file: str, settings: Settings) -> Times:
@@ -56,7 +38,8 @@ def read(dataset: xr.Dataset, name: str, file: str, settings: Settings) -> Times
         if not units or variable.dtype.kind not in "iuf":
             return date_columns.read([column], settings)
         column.require(np.isfinite(variable.values), "gives no time; correct the file")
-        calendar = str(attrs.get("calendar", "standard")).lower()
+        calendar = str(attrs.get("calendar", "standard")).strip().lower()
+        calendar = _SHORT_CALENDARS.get(calendar, calendar)
         try:
             return _decode(variable.values, units[1].lower(), units[2], calendar)
         except (ValueError, OverflowError, TypeError) as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from scevae_cli.data.names import count, fold, listing, matches, nearest, quote
 from scevae_cli.data.series import MIN_STEPS, Array, Loaded, Mask, Series, Variable
 from scevae_cli.data.source import ROW_ORDER, Field, Source
 from scevae_cli.data.space import Coordinate
-from scevae_cli.data.times import GREGORIAN
+from scevae_cli.data.times import with_clock_of
 from scevae_cli.errors import UserError, require
 
 
@@ -35,10 +36,31 @@ class Grid:
     checksum: str
     notes: tuple[str, ...]
     read: Callable[[int], Series]
+    label: str | None = None  # the key of `coords` that names the places
+    # A place as if it were read alone: on its own period, with its own calendar and notes.
+    alone: Callable[[int], Loaded] | None = None
 
     @property
     def size(self) -> int:
         return int(np.prod(self.shape))
+
+    def name(self, index: int) -> str:
+        """A place's station or file, or else its coordinates."""
+        at = dict(zip(self.dims, np.unravel_index(index, self.shape), strict=True))
+
+        def value(key: str) -> Any:
+            dims, values, _ = self.coords[key]
+            return values[tuple(at[dim] for dim in dims)]
+
+        if self.label:
+            return str(value(self.label))
+        if self.latitude and self.longitude:
+            north, east = (
+                float(value(self.latitude)),
+                (float(value(self.longitude)) + 180) % 360 - 180,
+            )
+            return f"{abs(north):g}°{'NS'[north < 0]} {abs(east):g}°{'EW'[east < 0]}"
+        return ", ".join(f"{d} {value(d) if d in self.coords else at[d]}" for d in self.dims)
 
     def cells(self, indices: Iterable[int]) -> list[Series | str]:
         """Each cell's series, or the reason why it has none. Neighbours are read together."""
@@ -83,7 +105,10 @@ class Reading:
         self.modelled = self.fields[: len(self.fields) - len(columns)]
         self.notes: list[str] = []
         self._align()
-        self.assembler = Assembler(self.axis, settings)
+
+    @cached_property
+    def assembler(self) -> Assembler:
+        return Assembler(self.axis, self.settings)
 
     def _fields(self) -> list[Field]:
         settings, sources = self.settings, self.sources
@@ -104,7 +129,8 @@ class Reading:
                 f"{quote(item[1])} is named twice among the cause, effect, proxies and controls; "
                 "give each column one role",
             )
-        shared = {"time": settings.time, "station": [settings.station], "select": settings.select}
+        station = [settings.station] if settings.station != "file" else []
+        shared = {"time": settings.time, "station": station, "select": settings.select}
         for key, names in shared.items():
             for name in filter(None, names or []):
                 if not any(matches(name, source.names) for source in sources):
@@ -164,23 +190,16 @@ class Reading:
                 )
             positions[times], note = time_axis.join(times, axis, self.settings)
             self.notes.append(note)
+            axis = replace(axis, times=with_clock_of(times, axis.times))
         overlap = positions[cause][positions[cause] >= 0]
         first, end = overlap[0], overlap[-1] + 1
-        times = axis.times.at(axis.times.ticks[first:end])
-        self.axis = replace(axis, times=times)
+        self.axis = axis.part(slice(first, end))
         self._positions = {
             key: np.where((steps >= first) & (steps < end), steps - first, -1)
             for key, steps in positions.items()
         }
-        absent = len(times) - (self._positions[effect] >= 0).sum()
-        calendar = f", {times.calendar} calendar" * (times.calendar not in (None, GREGORIAN))
-        self.notes.append(
-            f"Time: {len(times):,} steps of {axis.spacing} from {times.label(0)} to "
-            f"{times.label(-1)} ({times.source}{calendar})"
-            + (f"; absent steps are gaps ({absent:,})." if absent else ".")
-        )
-        if axis.off_step:
-            self.notes.append(f"Uneven spacings, rounded to whole steps: {axis.off_step:,}.")
+        absent = len(self.axis.times) - int((self._positions[effect] >= 0).sum())
+        self.notes += self.axis.notes(absent)
 
     def _placed(self, field: Field, values: Array) -> Measured:
         positions = self._positions[field.times]
@@ -217,8 +236,9 @@ class Reading:
         spaces = [field.space for field in (effect, cause, *others) if field.space]
         require(
             spaces,
-            "dataset.space=cells needs a grid, or a table with latitude and longitude columns or "
-            "dataset.station; these data are one series, so use dataset.space=mean",
+            f"dataset.space={self.settings.space} needs a grid, a table with latitude and "
+            "longitude columns or dataset.station, or a file for each place; these data are one "
+            "series, so use dataset.space=mean, or dataset.station=file if each file is a place",
         )
         space, inside = spaces[0], spaces[0].inside(self.settings.region)
         cells = {other: other.positions_of(space) for other in dict.fromkeys(spaces)}
@@ -235,11 +255,19 @@ class Reading:
             values = field.cell(own) if own >= 0 else np.full(len(field.times), np.nan)
             return self._placed(field, values)
 
-        def read(index: int) -> Series:
+        def measured(index: int) -> list[Measured]:
             require(inside[index], "outside the region")
-            measured = [shared.get(i) or measure(f, index) for i, f in enumerate(self.modelled)]
-            return self.assembler.series(measured)[0]
+            return [shared.get(i) or measure(f, index) for i, f in enumerate(self.modelled)]
 
+        def alone(index: int) -> Loaded:
+            whole = measured(index)
+            own = np.flatnonzero(np.isfinite(whole[0][0]) | np.isfinite(whole[1][0]))
+            steps = slice(own[0], own[-1] + 1) if len(own) else slice(None)
+            assembler = Assembler(self.axis.part(steps), self.settings)
+            series, notes = assembler.series([(data[steps], v) for data, v in whole])
+            return Loaded(series, checksum, tuple(notes))
+
+        assembler = self.assembler
         sizes = " by ".join(f"{size:,} {dim}" for dim, size in space.sizes.items())
         notes = [*self._all_notes(), f"Cells: {sizes}."]
         if self.settings.region:
@@ -258,5 +286,7 @@ class Reading:
             effect.variable,
             checksum,
             tuple(notes),
-            read,
+            lambda index: assembler.series(measured(index))[0],
+            space.label,
+            alone,
         )

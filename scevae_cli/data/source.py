@@ -1,9 +1,14 @@
 """What tables and netCDF files have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
+from scevae_cli.data import values
+from scevae_cli.data.file_settings import Settings
+from scevae_cli.data.rows import Rows
 from scevae_cli.data.series import Array, Variable
 from scevae_cli.data.space import Space
 from scevae_cli.data.times import Times
@@ -37,3 +42,29 @@ class Source(Protocol):
 
 
 ROW_ORDER = "row order"
+
+
+def label_of(files: Sequence[str]) -> str:
+    return files[0] if len(files) == 1 else f"{len(files):,} files ({files[0]} to {files[-1]})"
+
+
+def column_field(
+    column: values.Column,
+    variable: Variable,
+    rows: Rows,
+    space: Space | None,
+    settings: Settings,
+    notes: list[str],
+) -> Field:
+    """A variable that has one cell in each row, and is held in memory."""
+    data, variable = values.read(column, variable, settings, notes)
+    data, categorical = rows.merged(data, variable.name), variable.kind != "continuous"
+
+    def cell(index: int) -> Array:
+        return rows.average(data, categorical, subset=rows.of_cell.get(index, np.empty(0, int)))
+
+    def mean() -> Array:
+        weights = space.weights(settings.region)[rows.cells] if space else None
+        return rows.average(data, categorical, weights)
+
+    return Field(variable, rows.times, space, mean, cell)

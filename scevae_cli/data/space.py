@@ -1,17 +1,23 @@
 """The cells of a grid or the stations of a network, and the area that each stands for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from scevae_cli.data import areas
 from scevae_cli.data.series import Array, Mask
 from scevae_cli.errors import UserError, require
 
 LATITUDE = r"lat|lats|latitude|nav_lat|xlat"
 LONGITUDE = r"lon|lons|long|lng|longitude|nav_lon|xlong"
 STATION = r"(station|site)([_ ]?(id|name|code))?"
+NOT_SPACE = (
+    r"p?lev(el)?s?\d*|.*_level|pressure|depth|height|altitude|z|isobaric.*|bottom_top.*"
+    r"|member.*|number|ens.*|realization|expver|model|scenario|variable|month|hour|step"
+)
 MAX_CELLS = 10_000_000
 
 # Dimensions, values and attributes, as xarray takes them.
@@ -26,6 +32,9 @@ class Space:
     coords: dict[str, Coordinate]
     latitude: str | None = None  # keys of `coords`
     longitude: str | None = None
+    label: str | None = None  # the coordinate that names the stations
+    measure: Array | None = None  # (cell,) areas, where the file states them
+    bounds: tuple[Array | None, Array | None] = (None, None)  # of latitude and longitude
 
     def __post_init__(self) -> None:
         require(
@@ -68,37 +77,42 @@ class Space:
         )
         return inside
 
+    @cached_property
     def areas(self) -> Array | None:
         """Relative areas, or None for stations, which count alike."""
-        if not self.latitude:
+        if self.measure is not None or not self.latitude:
+            return self.measure
+        dims, latitude, _ = self.coords[self.latitude]
+        other_dims, longitude, _ = self.coords.get(self.longitude or "", ((), np.empty(0), {}))
+        north, east = self.bounds
+        if dims == other_dims:
+            if north is not None and east is not None and north.shape[-1] > 2:
+                return self._spread(self.latitude, areas.polygons(north, east))
+            if len(dims) == 2 and min(latitude.shape) > 1:
+                return self._spread(self.latitude, areas.curvilinear(latitude, longitude))
+        if len(dims) != 1 or dims == other_dims:
             return None
-        dims, degrees, _ = self.coords[self.latitude]
-        latitude = np.radians(degrees.astype(float))
-        if len(dims) == 2 and self.longitude and min(self.shape) > 1:
-            # A curvilinear cell spans the parallelogram of the steps to its neighbours.
-            north, east = (
-                np.radians(self._spread(name).astype(float)).reshape(self.shape)
-                for name in (self.latitude, self.longitude)
-            )
-            point = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-            sides = np.gradient(np.stack(point, -1), axis=(0, 1))
-            return np.nan_to_num(np.linalg.norm(np.cross(*sides), axis=-1).ravel()).astype(float)
-        if len(dims) != 1 or (self.longitude and self.coords[self.longitude][0] == dims):
-            return None
-        areas = self._spread(self.latitude, np.cos(latitude).clip(0) * _widths(latitude))
-        if self.longitude and self.coords[self.longitude][1].ndim == 1:
-            areas = areas * self._spread(self.longitude, _widths(self.coords[self.longitude][1]))
-        return areas
+        found = self._spread(self.latitude, areas.bands(latitude, north))
+        if self.longitude and len(other_dims) == 1:
+            found = found * self._spread(self.longitude, areas.widths(longitude, east))
+        return found
 
     def weights(self, region: list[float] | None) -> Array:
-        areas = self.areas()
-        return np.where(self.inside(region), 1.0 if areas is None else areas, 0.0)
+        return np.where(self.inside(region), 1.0 if self.areas is None else self.areas, 0.0)
 
     def describe_mean(self, region: list[float] | None) -> str:
-        how = "plain" if self.areas() is None else "area-weighted"
+        if (places := self.inside(region).sum()) == 1:
+            return "Used the one place in the region."
+        how = "which count alike" if self.areas is None else "weighted by area"
         return (
-            f"Took the {how} mean over {self.inside(region).sum():,} places "
-            f"({' by '.join(self.sizes)}), at each step of those that have a value."
+            f"Mean of {places:,} places ({' by '.join(self.sizes)}), {how}: "
+            "at each step, of those that have a value."
+        )
+
+    def is_like(self, other: "Space") -> bool:
+        """Whether it has the same cells in the same order."""
+        return (
+            self.sizes == other.sizes and (self.positions_of(other) == np.arange(self.size)).all()
         )
 
     def positions_of(self, other: "Space") -> np.ndarray:
@@ -120,6 +134,8 @@ class Space:
                 for name in (self.latitude, self.longitude)
             )
             return pd.MultiIndex.from_arrays([latitude, np.round(longitude % 360, 3)])
+        if self.label:
+            return pd.MultiIndex.from_arrays([self._spread(self.label).astype(str)])
         counted = dict(zip(self.sizes, np.indices(self.shape), strict=True))
         return pd.MultiIndex.from_arrays(
             [
@@ -127,15 +143,3 @@ class Space:
                 for dim in sorted(self.sizes)
             ]
         )
-
-
-def _widths(centres: np.ndarray) -> Array:
-    """Half the distance between a cell's neighbours, unless one lies across a break in the grid."""
-    order = np.argsort(centres)
-    gaps = np.diff(centres[order].astype(float))
-    if len(gaps) == 0:
-        return np.ones(1)
-    sides = np.stack([np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]])
-    usual = np.median(gaps)
-    sides = np.where(sides > 4 * usual, usual, sides)
-    return sides.mean(axis=0)[np.argsort(order)]

@@ -1,6 +1,5 @@
 """A table as a source of series: one row for each time, or for each time and place."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -8,175 +7,171 @@ from functools import cache, cached_property, partial
 import numpy as np
 import pandas as pd
 
-from scevae_cli.data import date_columns, values
-from scevae_cli.data.delimited import Sheet
+from scevae_cli.data import date_columns, header, places, time_search, values
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import (
     bare,
     count,
-    listing,
-    matches,
+    fold,
     named_like,
     nearest,
+    present,
     quote,
     split_units,
 )
-from scevae_cli.data.series import MIN_STEPS, Array, Variable
-from scevae_cli.data.source import ROW_ORDER, Field
-from scevae_cli.data.space import LATITUDE, LONGITUDE, STATION, Coordinate, Space
-from scevae_cli.data.times import Rows, Times, group_rows
+from scevae_cli.data.rows import Rows
+from scevae_cli.data.series import Variable
+from scevae_cli.data.sheet import UNNAMED, Sheet, Wanted, data_rows, has_figures
+from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of
+from scevae_cli.data.space import LATITUDE, LONGITUDE, NOT_SPACE, STATION, Space
+from scevae_cli.data.times import Times
 from scevae_cli.errors import require
 
-
-def from_frame(frame: pd.DataFrame) -> Sheet:
-    """A DataFrame with its index as columns, where that says more than the row's position."""
-    index = frame.index
-    # Row numbers that skip some, as after `dropna`, show where the gaps are.
-    skips = index.is_monotonic_increasing and index.is_unique
-    skips = skips and not index.equals(pd.RangeIndex(len(index)))
-    if any(index.names) or skips or not pd.api.types.is_integer_dtype(index):
-        frame = frame.copy(deep=False)
-        for level, name in enumerate(index.names):
-            if (name or "index") not in frame.columns:
-                frame[name or "index"] = index.get_level_values(level)
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
-    return Sheet(frame.set_axis(np.arange(1, len(frame) + 1)))
+_FEWEST_ROWS = 10  # of a place, as opposed to a row's own label
 
 
 class Table:
-    def __init__(self, sheet: Sheet, file: str, wanted: Sequence[str], settings: Settings) -> None:
-        self.file, self.settings = file, settings
-        self.frame, self.units = sheet.frame, sheet.units
-        require(len(self.frame), f"{file} has no rows of data; check dataset.path")
-        self.notes = [f"Read {count(len(self.frame), 'row')} from {file}.", *sheet.notes]
-        self._variables = self._present(wanted)
-        self._decimal_marks = cache(partial(values.proven_marks, self.frame))
-        for name, value in (settings.select or {}).items():
-            if found := self._present([name]):
-                self._keep_rows(found[0], value)
+    """From one sheet, or from several with the same variables, which are appended."""
 
-    @property
-    def names(self) -> list[str]:
-        return list(self.frame.columns)
+    def __init__(self, sheets: Sequence[Sheet], wanted: Wanted, settings: Settings) -> None:
+        self.settings, self.wanted = settings, wanted
+        self.file = label_of([sheet.file for sheet in sheets])
+        spelling: dict[str, str] = {}
+        self.sheets = [_respelt(sheet, spelling) for sheet in sheets]
+        self.names = list(dict.fromkeys(name for sheet in self.sheets for name in sheet.names))
+        self.notes: list[str] = []
+        self._variables = present(wanted.variables, self.names)
+        self._decimal_marks = cache(partial(values.proven_marks, sheets[0].sample))
+        if not self._variables:
+            header.refuse_times_across(self.names, self.file)
 
     @property
     def measured(self) -> list[str]:
-        return [name for name in self.names if name and name not in self._time_names]
+        names = [name for name in self.names if name not in self._time_names]
+        unnamed = named_like(UNNAMED, names) if self.settings.header != "none" else []
+        return [name for name in names if name not in unnamed]
 
-    def _present(self, wanted: Sequence[str]) -> list[str]:
-        return [self.names[i] for name in wanted for i in matches(name, self.names)[:1]]
+    def _appended(self, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        if len(frames) == 1:
+            return frames[0]
+        frames = [frame.loc[:, ~frame.columns.duplicated()] for frame in frames]
+        return pd.concat(frames, keys=[sheet.file for sheet in self.sheets])
 
-    def _column(self, name: str) -> values.Column:
-        require(
-            self.names.count(name) == 1,
-            f"{self.file} has several columns called {quote(name)}; rename all but one",
-        )
-        return values.Column(self.frame[name], name, self.file, self._decimal_marks)
-
-    def _keep_rows(self, name: str, value: object) -> None:
-        text = values.as_text(self._column(name).cells)
-        kept = (text == str(value)).to_numpy(bool)
-        if isinstance(value, int | float):
-            kept = kept | (pd.to_numeric(text, errors="coerce") == value).fillna(False).to_numpy(
-                bool
-            )
-        require(
-            kept.any(),
-            f"dataset.select: no row of {self.file} has {quote(value)} in {quote(name)}; "
-            f"{nearest(str(value), text.unique()[:1000])}",
-        )
-        self.frame = self.frame[kept]
-        self.notes.append(f"Kept the {count(kept.sum(), 'row')} whose {name} is {value}.")
+    @cached_property
+    def _figures(self) -> list[np.ndarray]:
+        variables = self._variables or self.names[1:]
+        return [has_figures(sheet.frame, variables) for sheet in self.sheets]
 
     @cached_property
     def _time_names(self) -> list[str]:
         given = self.settings.time
-        if given == [] or (given and self._present(given)):
-            return self._present(given)
-        return date_columns.find(self.frame, self._variables, self.file)
+        if given == [] or (given and present(given, self.names)):
+            return present(given, self.names)
+        pairs = zip(self.sheets, self._figures, strict=True)
+        frame = self._appended([s.frame if rows.all() else s.frame[rows] for s, rows in pairs])
+        return time_search.find(frame, self._variables, self.file)
 
     @cached_property
-    def _layout(self) -> tuple[Rows, Space | None, np.ndarray]:
-        """The rows' times, the places, and each row's place."""
-        if self._time_names:
-            self._drop_empty_rows()
-            times = date_columns.read(list(map(self._column, self._time_names)), self.settings)
-        else:
-            times = Times(np.arange(float(len(self.frame))), source=f"{ROW_ORDER} of {self.file}")
-        space, cells = None, np.zeros(len(times), np.int64)
-        unsure = not self._time_names and self.settings.time is None
-        if self.settings.region or unsure or not pd.Index(times.ticks).is_unique:
-            space, cells = self._places()
-        if unsure:
+    def _frame(self) -> pd.DataFrame:
+        """The data rows that dataset.select keeps."""
+        time, frames = next(iter(self._time_names), None), []
+        for sheet, figures in zip(self.sheets, self._figures, strict=True):
             require(
-                not 1 < len(np.unique(cells)) <= len(cells) / MIN_STEPS,
-                f"{self.file} has rows for several places, but no column that reads as time; "
-                "name it in dataset.time, or set 'dataset.time=[]' if the rows are one series",
+                time is None or time in sheet.frame,
+                f"{sheet.file} has no column {quote(time)}, which holds the time in the other "
+                "files; give it the same name in all",
             )
-        rows = group_rows(times, self.frame.index.to_numpy(), cells, self.settings)
+            frames.append(data_rows(sheet, time, figures))
+        frame = self._appended(frames)
+        self.notes.append(f"Read {count(len(frame), 'row')} from {self.file}.")
+        details = [note for sheet in self.sheets for note in sheet.notes]
+        self.notes += details[:8] + [f"And {len(details) - 8} such notes."] * (len(details) > 8)
+        for key, value in (self.settings.select or {}).items():
+            for name in present([key], self.names):
+                text = values.as_text(self._column(name, frame).cells)
+                kept = values.equal_to(value, text)
+                require(
+                    kept.any(),
+                    f"dataset.select: no row of {self.file} has {quote(value)} in {quote(name)}; "
+                    f"{nearest(str(value), text.unique()[:1000])}",
+                )
+                frame = frame[kept]
+                self.notes.append(f"Kept the {count(kept.sum(), 'row')} whose {name} is {value}.")
+        return frame
+
+    def _column(self, name: str, frame: pd.DataFrame | None = None) -> values.Column:
+        for sheet in self.sheets:
+            require(
+                sheet.names.count(name) <= 1,
+                f"{sheet.file} has several columns called {quote(name)}; rename all but one",
+            )
+        cells = (self._frame if frame is None else frame)[name]
+        return values.Column(cells, name, self.file, self._decimal_marks)
+
+    @cached_property
+    def _layout(self) -> tuple[Rows, Space | None]:
+        index, settings = self._frame.index, self.settings
+        if self._time_names:
+            times = date_columns.read(list(map(self._column, self._time_names)), settings)
+        else:
+            files = index.codes[0] if len(self.sheets) > 1 else np.zeros(len(index))
+            times = Times(_row_numbers(files), source=f"{ROW_ORDER} of {self.file}")
+        space, cells = places.settled(self._places(times), index, times.ticks, settings)
+        if space and not self._time_names and space.label != "file":
+            if settings.time == []:
+                times = times.at(_row_numbers(cells))
+            else:
+                require(
+                    settings.space == "mean" and len(np.unique(cells)) > len(cells) / _FEWEST_ROWS,
+                    f"{self.file} has rows for several places, but no column that reads as time; "
+                    "name it in dataset.time, or set 'dataset.time=[]' for the order of the rows",
+                )
+        rows = Rows(times, index, cells, settings)
         self.notes += rows.notes
-        return rows, space, cells
+        return rows, space
 
-    def _drop_empty_rows(self) -> None:
-        timeless = self.frame[values.as_text(self._column(self._time_names[0]).cells) == ""]
-        blank = [values.as_text(cells) == "" for _, cells in timeless.items()]
-        empty = timeless.index[np.all(blank, axis=0).astype(bool)]
-        self.frame = self.frame.drop(empty)
-        require(len(self.frame), f"{self.file} has no rows of data; check dataset.path")
-        self.notes += [f"Skipped {count(len(empty), 'empty row')}."] * bool(len(empty))
+    def _places(self, times: Times) -> places.Places:
+        settings, names = self.settings, list(self._frame.columns)
+        asked = settings.space != "mean" or settings.station or settings.region
+        unsure = not self._time_names and settings.time is None
+        shared = not pd.Index(times.ticks).is_unique
+        chosen = present([settings.station] if settings.station else [], names)
+        stations = [self._column(name) for name in chosen or named_like(STATION, names)[:1]]
+        station = stations[0] if stations else None
+        position = named_like(LATITUDE, names)[:1] + named_like(LONGITUDE, names)[:1]
+        position = position if len(position) == 2 else []
+        if not (station or position):
+            station = self._index_places(times, shared)
+        elif not (asked or unsure or shared):
+            # With one row for each time, positions are a track and a station may be a remark.
+            named = station and self._time_names and (values.as_text(station.cells) != "").all()
+            station, position = station if named else None, []
+        if not (station or position):
+            return None, np.zeros(len(times), np.int64)
+        return places.of_rows(station, list(map(self._column, position)), settings)
 
-    def _places(self) -> tuple[Space | None, np.ndarray]:
-        chosen = self._present([self.settings.station] if self.settings.station else [])
-        station = chosen or named_like(STATION, self.names)[:1]
-        axes = named_like(LATITUDE, self.names)[:1] + named_like(LONGITUDE, self.names)[:1]
-        degrees = dict(zip(axes, map(self._degrees, axes), strict=True)) if len(axes) == 2 else {}
-        units = dict(zip(degrees, ("degrees_north", "degrees_east"), strict=False))
-        cells = np.zeros(len(self.frame), np.int64)
-        coords: dict[str, Coordinate] = {}
-        for name, column in degrees.items():
-            distinct, inverse = np.unique(column, return_inverse=True)
-            cells = cells * len(distinct) + inverse
-            coords[name] = ((name,), distinct, {"units": units[name]})
-        if degrees and not chosen:
-            sizes = {name: len(coordinate[1]) for name, coordinate in coords.items()}
-            filled = len(np.unique(cells)) / np.prod(list(sizes.values()))
-            if filled > (0.75 if station else 0.2) and (filled < 1 or cells.any() or not station):
-                return Space(sizes, coords, *axes), cells
-        if not (station or degrees):
-            return None, cells
-        dim = station[0] if station else "station"
-        labels = self._labels(dim) if station else cells
-        distinct, first, cells = np.unique(labels, return_index=True, return_inverse=True)
-        coords = {name: ((dim,), degrees[name][first], {"units": units[name]}) for name in degrees}
-        coords[dim] = ((dim,), distinct if station else np.arange(len(distinct)), {})
-        return Space({dim: len(distinct)}, coords, *degrees), cells
-
-    def _degrees(self, name: str) -> Array:
-        column = self._column(name)
-        degrees = values.numbers(column, self.settings)
-        column.require(np.abs(degrees) <= 360, "is not a position in degrees; correct that row")
-        return degrees
-
-    def _labels(self, name: str) -> np.ndarray:
-        column = self._column(name)
-        text = values.as_text(column.cells)
-        column.require((text != "").to_numpy(bool), "names no station; correct that row")
-        return text.to_numpy(str)
-
-    @cached_property
-    def _rows_by_cell(self) -> dict[int, np.ndarray]:
-        cells = self._layout[2]
-        return pd.Series(cells).groupby(cells).indices
-
-    @cached_property
-    def _row_weights(self) -> Array | None:
-        _, space, cells = self._layout
-        return None if space is None else space.weights(self.settings.region)[cells]
+    def _index_places(self, times: Times, shared: bool) -> values.Column | None:
+        """The first levels of a MultiIndex, as many as tell the rows of one time apart."""
+        levels = [name for name in self.sheets[0].levels if name not in self._time_names]
+        levels = [name for name in levels if name != "index" or len(levels) == 1]
+        levels = [name for name in levels if not named_like(NOT_SPACE, [name])]
+        if not levels or (self._time_names and not shared and self.settings.space == "mean"):
+            return None
+        labels = values.as_text(self._frame[levels[0]])
+        for name in levels[1:]:
+            if not pd.MultiIndex.from_arrays([labels, times.ticks]).is_unique:
+                labels = labels + ", " + values.as_text(self._frame[name])
+        return values.Column(labels, levels[0], self.file)
 
     def _with_units(self, name: str, variable: Variable) -> Variable:
         """`rain (mm)` is rain in mm, but `log(x)`, or `t (min)` beside `t (max)`, is a name."""
-        if name in self.units:
-            return replace(variable, units=self.units[name])
+        if stated := {sheet.units[name] for sheet in self.sheets if sheet.units.get(name)}:
+            require(
+                len(stated) == 1,
+                f"{self.file} give {quote(name)} in different units "
+                f"({', '.join(map(quote, sorted(stated)))}); convert them to one",
+            )
+            return replace(variable, units=stated.pop())
         stem, units = split_units(name)
         set_apart = name.strip().removeprefix(stem)[:1].isspace()
         if set_apart and sum(bare(other) == bare(name) for other in self.names) == 1:
@@ -184,22 +179,24 @@ class Table:
         return variable
 
     def field(self, name: str, variable: Variable) -> Field:
-        rows, space, _ = self._layout
+        rows, space = self._layout
         variable = self._with_units(name, variable)
-        data, variable = values.read(self._column(name), variable, self.settings)
-        if variable.levels:
-            self.notes.append(f"{variable.name} has the categories {listing(variable.levels)}.")
-        else:
-            found: Counter[str] = Counter()
-            data = values.without_codes(data, self.settings, found)
-            self.notes += values.codes_note(variable.name, found)
-        categorical = variable.kind != "continuous"
+        return column_field(self._column(name), variable, rows, space, self.settings, self.notes)
 
-        def cell(index: int) -> Array:
-            subset = self._rows_by_cell.get(index, np.empty(0, np.int64))
-            return rows.average(data, categorical, subset=subset)
 
-        def mean() -> Array:
-            return rows.average(data, categorical, self._row_weights)
+def _row_numbers(groups: np.ndarray) -> np.ndarray:
+    return pd.Series(groups).groupby(groups).cumcount().to_numpy(float)
 
-        return Field(variable, rows.times, space, mean, cell)
+
+def _respelt(sheet: Sheet, spelling: dict[str, str]) -> Sheet:
+    """With its names in the case that earlier sheets gave them, as `spelling` records."""
+    known = set(spelling.values())
+    changed = {name: spelling.get(fold(name), name) for name in sheet.names if name not in known}
+    for name in sheet.names:
+        spelling.setdefault(fold(name), name)
+    return replace(
+        sheet,
+        frame=sheet.frame.rename(columns=changed),
+        names=[changed.get(name, name) for name in sheet.names],
+        units={changed.get(name, name): unit for name, unit in sheet.units.items()},
+    )

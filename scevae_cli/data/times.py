@@ -1,15 +1,14 @@
 """Time stamps in any calendar, or plain numbers, behind one record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cftime
 import numpy as np
-import pandas as pd
 
 from scevae_cli.data.file_settings import STEP, Settings
-from scevae_cli.data.series import Array
-from scevae_cli.errors import UserError, require
+from scevae_cli.errors import require
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -36,12 +35,22 @@ class Times:
     utc_offset: int | None = None  # in ticks, where the file states its time zone
     # The month in which each stamp's period begins and that in which it ends, where stated.
     period_months: tuple[np.ndarray, np.ndarray] | None = None
+    # With daylight saving: the ticks at which the clock changes, and how far ahead it then is.
+    clock_changes: tuple[np.ndarray, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.ticks)
 
     def at(self, ticks: np.ndarray) -> "Times":
         return replace(self, ticks=ticks)
+
+    @property
+    def wall_clock(self) -> np.ndarray:
+        """The ticks as a clock on the wall shows them."""
+        if self.clock_changes is None:
+            return self.ticks
+        since, ahead = self.clock_changes
+        return self.ticks + ahead[(np.searchsorted(since, self.ticks, "right") - 1).clip(0)]
 
     @property
     def are_years(self) -> bool:
@@ -71,6 +80,28 @@ class Times:
         return text.replace("T", " ").removesuffix(".000000").removesuffix(" 00:00:00")
 
 
+def appended(parts: Sequence[Times], files: str) -> Times:
+    first, *others = parts
+    if not others:
+        return first
+    for other in others:
+        require(
+            other.calendar == first.calendar,
+            f"{first.source} and {other.source} have different calendars ({first.calendar}, "
+            f"{other.calendar}); convert them to one",
+        )
+    source = f"{first.source.rpartition(' of ')[0]} of {files}"
+    return replace(first, ticks=np.concatenate([part.ticks for part in parts]), source=source)
+
+
+def with_clock_of(other: Times, times: Times) -> Times:
+    """`times` with the daylight saving that only the other file shows."""
+    if times.clock_changes or not other.clock_changes or times.utc_offset is None:
+        return times
+    since, ahead = other.clock_changes
+    return replace(times, clock_changes=(since + times.utc_offset - (other.utc_offset or 0), ahead))
+
+
 def month_starts(months: np.ndarray, calendar: str) -> np.ndarray:
     """Ticks at which the months begin, counted as in `Times.months`."""
     if calendar == GREGORIAN:
@@ -97,7 +128,7 @@ def chosen_step(times: Times, settings: Settings) -> Step | None:
     return Step(int(match[1] or 1) * (_TICKS | _MONTHS)[match[2]], match[2] in _MONTHS)
 
 
-def _floor(times: Times, step: Step) -> Times:
+def floor(times: Times, step: Step) -> Times:
     """Each stamp moved to the start of its step."""
     if times.calendar is None:
         return times.at(np.floor(times.ticks / step.size + 1e-9) * step.size)
@@ -107,65 +138,3 @@ def _floor(times: Times, step: Step) -> Times:
     else:
         ticks = times.ticks - (times.ticks - MONDAY) % size
     return replace(times, ticks=ticks, period_months=None)
-
-
-@dataclass(frozen=True)
-class Rows:
-    """How the rows of a file fall on its distinct times."""
-
-    times: Times  # distinct, oldest first
-    slots: np.ndarray  # for each row its position in `times`, or -1 if it is left out
-    notes: tuple[str, ...]
-
-    def average(
-        self,
-        values: Array,
-        categorical: bool,
-        weights: Array | None = None,
-        subset: np.ndarray | slice = slice(None),
-    ) -> Array:
-        """One value for each time: the rows' mean, or their commonest category."""
-        slots, values = self.slots[subset], values[subset]
-        weights = np.ones(len(values)) if weights is None else weights[subset]
-        used = (slots >= 0) & np.isfinite(values) & (weights > 0)
-        slots, values, weights = slots[used], values[used], weights[used]
-        result = np.full(len(self.times), np.nan)
-        result[slots] = values
-        if len(slots) == np.isfinite(result).sum():
-            return result
-        if categorical:
-            votes = pd.Series(weights).groupby([slots, values]).sum().sort_values(kind="stable")
-            winners = votes.index.to_frame().drop_duplicates(0, keep="last")
-            result[winners[0]] = winners[1]
-            return result
-        # Averaging the departures keeps a value that all rows share exact.
-        total = np.bincount(slots, weights * (values - result[slots]), len(result))
-        with np.errstate(invalid="ignore"):
-            return result + total / np.bincount(slots, weights, len(result))
-
-
-def group_rows(times: Times, numbers: np.ndarray, cells: np.ndarray, settings: Settings) -> Rows:
-    """Sort the rows by time, and settle those that repeat a time in the same cell."""
-    step = chosen_step(times, settings)
-    ticks, slots = np.unique(times.ticks, return_inverse=True)
-    keys = pd.Index(slots * (int(cells.max()) + 1) + cells)
-    repeated = keys.duplicated("last" if settings.repeats == "last" else "first")
-    notes = []
-    if step:
-        times = _floor(times, step)
-        ticks, slots = np.unique(times.ticks, return_inverse=True)
-        notes.append(f"Averaged over steps of {settings.step}, by {times.source}.")
-    if repeated.any():
-        if settings.repeats == "refuse" and not step:
-            second = int(np.argmax(repeated))
-            first = int(np.argmax(keys == keys[second]))
-            raise UserError(
-                f"{times.source}: row {numbers[second]} repeats the time {times.label(second)} of "
-                f"row {numbers[first]}; set dataset.repeats=mean, first or last, or add the "
-                "column that tells them apart to dataset.time or dataset.station"
-            )
-        dropped = settings.repeats in ("first", "last")
-        slots = np.where(repeated & dropped, -1, slots)
-        action = "Left out" if dropped else "Averaged"
-        notes.append(f"{action} rows that repeat a time ({repeated.sum():,}).")
-    return Rows(times.at(ticks), slots, tuple(notes))

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from scevae_cli.data.file_settings import Settings
-from scevae_cli.data.names import count, quote
+from scevae_cli.data.names import count, listing, quote
 from scevae_cli.data.series import Array, Mask, Variable
 from scevae_cli.errors import UserError, require
 
@@ -19,6 +19,7 @@ MISSING_LABELS = {"", "na", "n/a", "nan", "nat", "null", "<na>", "#n/a", "-", "-
 MISSING_NUMBERS = MISSING_LABELS | {
     *("none", "nil", "missing", "n.a.", "n.d.", "nd", "-nan", "..", "...", "---", "\u2013"),
     *("\u2014", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
+    *(mark * length for mark in "*-/:_" for length in range(1, 11)),
 }
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 8) for part in range(4)]
 _FILLS = [32767, 32768, 9.99e8, 1e20, 9.999e20, 1e30, 9.99e33, 1e34, 1e35, 1e36, 9.96921e36, 1e37]
@@ -28,6 +29,9 @@ STYLES = {
     "point": _NUMBER.format(mark=r"\.", group="[, '\u00a0\u202f\u2019]"),
     "comma": _NUMBER.format(mark=",", group="[. '\u00a0\u202f\u2019]"),
 }
+# After a number: footnote signs, and the letters for estimated, provisional, revised or a break.
+_FLAG = r"(\d\.?)\s*(?:[*#^†‡]+|\(?[Eeprb]\)?)$"
+_PLAIN = r"[+-]?\d*\.?\d+(e[+-]?\d+)?"
 _ANY_NUMBER = re.compile("|".join(STYLES.values()))
 
 
@@ -44,12 +48,18 @@ class Column:
     def at(self, position: int) -> str:
         """The start of a message about one cell."""
         row, value = self.cells.index[position], self.cells.iloc[position]
+        file, row = row if isinstance(row, tuple) else (self.file, row)
         shown = "an empty cell" if pd.isna(value) or value == "" else quote(value)
-        return f"{self.file}, row {row}, column {quote(self.name)}: {shown}"
+        return f"{file}, row {row}, column {quote(self.name)}: {shown}"
 
     def require(self, good: Mask, problem: str) -> None:
         if not good.all():
             raise UserError(f"{self.at(int(np.argmin(good)))} {problem}")
+
+
+def row_name(index: pd.Index, position: int) -> str:
+    row = index[position]
+    return f"row {row[1]} of {row[0]}" if isinstance(row, tuple) else f"row {row}"
 
 
 def is_number(text: str) -> bool:
@@ -58,6 +68,16 @@ def is_number(text: str) -> bool:
 
 def as_text(cells: pd.Series) -> pd.Series:
     return cells.astype("string[pyarrow]").fillna("").str.strip()
+
+
+def equal_to(value: object, text: pd.Series) -> Mask:
+    """The cells that are spelt like `value`, or failing that are the same number."""
+    found = (text == str(value)).to_numpy(bool)
+    if found.any() or not re.fullmatch(_PLAIN, str(value)):
+        return found
+    numeric = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+    number = float(str(value))
+    return np.isclose(numeric, number, 1e-6 if number % 1 else 0, 0)  # as in single precision
 
 
 def is_missing(text: pd.Series, spellings: set[str], settings: Settings) -> Mask:
@@ -69,12 +89,11 @@ def fitting_styles(text: pd.Series) -> dict[str, Mask]:
     return {style: text.str.fullmatch(form).to_numpy(bool) for style, form in STYLES.items()}
 
 
-def proven_marks(frame: pd.DataFrame) -> set[str]:
+def proven_marks(rows: Sequence[Sequence[str]]) -> set[str]:
     """The decimal marks without which some column could not be read."""
-    marks = set()
-    for _, cells in frame.head(1000).items():
-        fits = fitting_styles(as_text(cells))
-        point, comma = fits["point"].sum(), fits["comma"].sum()
+    marks, forms = set(), [re.compile(form).fullmatch for form in STYLES.values()]
+    for cells in zip(*rows, strict=False):
+        point, comma = (sum(bool(fits(cell.strip())) for cell in cells) for fits in forms)
         if point != comma and max(point, comma) > len(cells) / 4:
             marks.add("point" if point > comma else "comma")
     return marks
@@ -139,22 +158,49 @@ def _decimal_style(column: Column, text: pd.Series, fits: dict[str, Mask]) -> st
     return "point"
 
 
-def read(column: Column, variable: Variable, settings: Settings) -> tuple[Array, Variable]:
+def read(
+    column: Column, variable: Variable, settings: Settings, notes: list[str]
+) -> tuple[Array, Variable]:
     """Numbers, or the codes of the categories where the column is text or is declared so."""
     cells = column.cells
     if cells.dtype.kind in "Mmc":
         raise UserError(f"{column.at(0)} is not a plain number; convert that column")
+    declared: list[str] = []
     if isinstance(cells.dtype, pd.CategoricalDtype):
         variable = replace(variable, kind="categorical")
-    if (values := _plain_numbers(cells, settings)) is not None:
-        return values, variable
-    text = as_text(cells)
-    seen = text[~is_missing(text, MISSING_NUMBERS, settings)]
-    # Cells such as 5% or <0.1 are damaged numbers, not categories, unless declared so.
-    figures = seen.str.match(r"[\W_]*\d").to_numpy(bool)
-    mostly_words = figures.sum() < len(seen) / 2 and seen[figures].nunique() <= 2
-    if not (mostly_words or variable.kind == "categorical"):
-        return numbers(column, settings), variable
+        declared = list(as_text(cells.cat.categories.to_series())) if cells.cat.ordered else []
+    values = None if declared else _plain_numbers(cells, settings)
+    if values is None:
+        text = as_text(cells)
+        absent = is_missing(text, MISSING_NUMBERS, settings)
+        # Cells such as 5% or <0.1 are damaged numbers, not categories, unless declared so.
+        figures = text[~absent][text[~absent].str.match(r"[\W_]*\d").to_numpy(bool)]
+        mostly_words = len(figures) < (~absent).sum() / 2 and figures.nunique() <= 2
+        if mostly_words or variable.kind == "categorical":
+            codes, levels = _categories(column, text, declared, settings)
+            notes.append(f"{variable.name} has the categories {listing(levels)}.")
+            return codes, with_levels(variable, levels)
+        bare = text.str.replace(_FLAG, r"\1", regex=True).mask(absent, text)
+        if (flagged := (bare != text).to_numpy(bool)).any():
+            notes.append(
+                f"In {variable.name}, used {count(flagged.sum(), 'value')} with a flag, "
+                f"such as {quote(text[flagged].iloc[0])}."
+            )
+        values = numbers(replace(column, cells=bare), settings)
+    found: Counter[str] = Counter()
+    values = without_codes(values, settings, found)
+    notes += codes_note(variable.name, found)
+    return values, variable
+
+
+def _categories(
+    column: Column, text: pd.Series, declared: list[str], settings: Settings
+) -> tuple[Array, tuple[str, ...]]:
+    """Codes and levels, in the declared order or else in that of the alphabet."""
+
+    def tidy(label: str) -> str:
+        return " ".join(unicodedata.normalize("NFC", label).replace("\0", "").split())
+
     codes, labels = pd.factorize(text.mask(is_missing(text, MISSING_LABELS, settings)))
     if len(labels) > MAX_LEVELS:
         raise UserError(
@@ -162,12 +208,9 @@ def read(column: Column, variable: Variable, settings: Settings) -> tuple[Array,
             f"{len(labels):,} different texts, past the limit of {MAX_LEVELS} categories; "
             "leave plain numbers in it, or group its categories"
         )
-    spelt = [
-        " ".join(unicodedata.normalize("NFC", label).replace("\0", "").split()) for label in labels
-    ]
-    levels = tuple(sorted(set(spelt), key=lambda level: (level.casefold(), level)))
-    recoded = np.array([*map(levels.index, spelt), np.nan])[codes]
-    return recoded, with_levels(variable, levels)
+    spelt, rank = list(map(tidy, labels)), {tidy(label): at for at, label in enumerate(declared)}
+    levels = tuple(sorted(set(spelt), key=lambda x: (rank.get(x, 0), x.casefold(), x)))
+    return np.array([*map(levels.index, spelt), np.nan])[codes], levels
 
 
 def with_levels(variable: Variable, levels: tuple[str, ...]) -> Variable:
@@ -180,8 +223,7 @@ def with_levels(variable: Variable, levels: tuple[str, ...]) -> Variable:
 
 
 def listed_numbers(marks: list[str]) -> np.ndarray:
-    numeric = re.compile(r"[+-]?\d*\.?\d+(e[+-]?\d+)?").fullmatch
-    return np.array(list(filter(numeric, marks)), np.float32)
+    return np.array([mark for mark in marks if re.fullmatch(_PLAIN, mark)], np.float32)
 
 
 def without_codes(values: Array, settings: Settings, found: Counter[str]) -> Array:
