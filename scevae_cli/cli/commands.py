@@ -12,6 +12,7 @@ from scevae_cli.runs.failure import Failure
 
 _EXAMPLES = """\
 examples:
+  scevae inspect data.csv
   scevae run dataset=file dataset.path=data.csv dataset.cause=pm10 dataset.effect=death \\
       'dataset.proxies=[temp,humidity]'
   scevae run -m model=structured,paper seed=0,1,2,3,4
@@ -29,6 +30,13 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     commands.add_parser("run", add_help=False, help="one experiment, or with -m a sweep")
+    inspect = commands.add_parser(
+        "inspect",
+        help="how a file is read: its time axis, and each column's kind, units, range and gaps",
+        usage="scevae inspect FILE [OVERRIDE ...]",
+        description="An OVERRIDE is dataset.KEY=VALUE, as for scevae run. Nothing is fitted.",
+    )
+    inspect.add_argument("file", metavar="FILE", help="a file, a pattern or a list such as [a,b]")
     report = commands.add_parser("report", help="rebuild the report of a run or sweep from disk")
     report.add_argument("folder", metavar="DIR", type=Path)
     reproduce = commands.add_parser(
@@ -50,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
 def _dispatch(arguments: Sequence[str]) -> int:
     parser = _parser()
     known, rest = parser.parse_known_args(arguments)
-    if rest and known.command not in ("run", "reproduce"):
+    if rest and known.command not in ("run", "reproduce", "inspect"):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if known.version:
         from importlib.metadata import version
@@ -71,6 +79,14 @@ def _dispatch(arguments: Sequence[str]) -> int:
         preset = ["+experiment/size=quick"] if known.quick else []
         out = known.out or ("outputs/reproduction-quick" if known.quick else "outputs/reproduction")
         return _reproduce([*preset, *rest], Path(out).expanduser())
+    if known.command == "inspect":
+        from scevae_cli.cli.inspection import inspect
+
+        for word in rest:
+            if "=" not in word:
+                parser.error(f"{word} is not KEY=VALUE; quote a pattern, or list files as [a,b]")
+        inspect(known.file, rest)
+        return 0
     if known.command == "report":
         from scevae_cli.cli.reports import rebuild
 

@@ -69,7 +69,7 @@ def curvilinear(latitude: np.ndarray, longitude: np.ndarray) -> Array:
         side = np.where(behind > 2 * ahead, forth, (back + forth) / 2)
         side = np.where(ahead > 2 * behind, back, side)
         sides.append(np.where(np.isinf(np.minimum(behind, ahead)), np.nan, side))
-    areas = np.linalg.norm(np.cross(*sides), axis=-1)
+    areas = np.linalg.norm(np.cross(sides[0], sides[1]), axis=-1)
     typical = np.median(areas[areas > 0]) if (areas > 0).any() else 1
     areas = np.where(np.isnan(areas), typical, areas)  # no neighbour to measure it by
     return np.where(np.isnan(points[..., 0]), 0, areas)

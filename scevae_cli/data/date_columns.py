@@ -172,7 +172,7 @@ def _roles(columns: Sequence[Column]) -> dict[str, Column]:
     roles: dict[str, Column] = {}
     previous = None
     named = {name: role for role, name in named_parts([c.name for c in columns]).items()}
-    for column in columns:
+    for at, column in enumerate(columns):
         if date_text.looks_like_clock(column.cells):
             role = "hour"
         elif holds_dates(column.cells) or named_like(DATE_NAME, [column.name]):
@@ -181,6 +181,8 @@ def _roles(columns: Sequence[Column]) -> dict[str, Column]:
             role = "month"
         else:
             role = named.get(column.name) or (_NEXT_PART.get(previous, "") if previous else "year")
+        if role == "month" and column.name not in named and _is_day_of_year(columns[at:]):
+            role = "doy"
         if role == "month" and "date" in roles:
             role = "minute" if "hour" in roles else ""
         if not role or role in roles:
@@ -194,6 +196,12 @@ def _roles(columns: Sequence[Column]) -> dict[str, Column]:
         f"{columns[0].file}: dataset.time needs one column with the date, or one with the year",
     )
     return roles
+
+
+def _is_day_of_year(columns: Sequence[Column]) -> bool:
+    """Data loggers write the year, its day and the hour, which no month and day resemble."""
+    first, *rest = (pd.to_numeric(as_text(c.cells), errors="coerce").dropna() for c in columns[:2])
+    return (first > 12).sum() > len(first) / 2 or any(not r.between(1, 31).all() for r in rest)
 
 
 def _whole(column: Column, settings: Settings, low: int, high: int, part: str) -> np.ndarray:

@@ -183,6 +183,11 @@ def in_one_zone(local: Times, offsets: np.ndarray) -> Times:
     return Times(ticks, local.calendar, utc_offset=standard, clock_changes=clock_changes)
 
 
+def _is_monthly(times: Times) -> bool:
+    into_month = times.ticks - month_starts(times.months, str(times.calendar))
+    return not np.ptp(into_month) and np.ptp(times.months) >= 12 and np.ptp(times.months % 12) > 0
+
+
 def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
     codes, distinct = pd.factorize(text)
     spelt = distinct.tolist()
@@ -203,6 +208,8 @@ def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
     if "ymd" in whole and len(whole) > 1:
         keep_ymd = np.ptp(whole["ymd"].ticks) == shortest
         whole = {key: times for key, times in whole.items() if (key == "ymd") == keep_ymd}
+    # One day of every month is a record; the first twelve days of every January are not.
+    whole = {key: times for key, times in whole.items() if _is_monthly(times)} or whole
     first, *others = whole.values()
     for other in others:
         if (differs := (other.ticks != first.ticks)[codes]).any():

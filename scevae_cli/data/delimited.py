@@ -129,15 +129,18 @@ def _sheet(
     kept, width = columns_in_use(names, layout.sample, wanted), len(names)
     needed = width - (not heading[-1].strip())  # a separator may end the header alone
 
-    def table_rows() -> Iterator[tuple[int, ...]]:
+    def table_rows() -> Iterator[tuple[int | str, ...]]:
         for number, cells in rows:
             if number <= top or number == units_row or cells == heading:
                 continue
             if cells[0][:1] == "#" and not _is_data(cells, width):
                 continue
             if len(cells) != width:
-                if len(cells) < needed or _spills(cells, width, separator):
-                    sheet.ragged[number] = len(cells)
+                # With spaces for separators, a short row does not show which cell it lacks.
+                if _spills(cells, width, separator) or (len(cells) < width and separator == " "):
+                    sheet.broken[number] = f"has {len(cells)} cells but the header has {width}"
+                elif len(cells) < needed:
+                    sheet.short.append(number)
                 cells += [""] * (width - len(cells))
             yield number, *[cells[index] for index in kept]
 
@@ -148,7 +151,6 @@ def _sheet(
         chunks.append(pd.DataFrame(arrays, np.array(numbers)))
     require(chunks, f"{file} has no rows of data; check dataset.path")
     sheet.frame = pd.concat(chunks).set_axis([names[index] for index in kept], axis=1)
-    sheet.spaced = separator == " "
     return sheet
 
 

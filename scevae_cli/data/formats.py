@@ -142,6 +142,7 @@ def open_files(files: Sequence[Path], settings: Settings, names: Wanted) -> Iter
         groups: dict[object, dict[str, Sheet | xr.Dataset]] = {}
         for path in files:
             label = path.name if unique else str(path)
+            content: Sheet | xr.Dataset
             with readable(path):
                 if _kind(path) == "netCDF":
                     content = stack.enter_context(_open_netcdf(path))

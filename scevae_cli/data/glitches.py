@@ -72,13 +72,15 @@ def _beyond_the_rest(data: Array, variable: Variable, size: Array, witnessed: Ma
     wild = (length <= _LONGEST) & (in_spell(size > _WILD) > 0)
     # Smoke, floods and outbreaks come in amounts with a long upper tail, and seldom alone.
     amounts = np.nanmin(data) >= 0
+    counts = amounts and not (data[calm] % 1).any()
     if amounts and high - centre > 1.5 * (centre - low):
         backed = (length > 1) | witnessed
         return wild & (~backed | (in_spell(size > _BEYOND_EVENTS) > 0))
+    if counts:  # they have no point to slip, and a disaster may well triple them
+        return wild & (in_spell((data > 5 * centre) | (size > _BEYOND_EVENTS) | (data < low)) > 0)
     # Where nothing else comes near it, a value that is ordinary but for its point has slipped.
     alone = (length == 1) & (size > _ALONE) & ~witnessed & ~wild
-    counts = amounts and not (data[calm] % 1).any()
-    if not counts and np.array_equal(far & ~wild, alone) and alone.sum() <= 2:
+    if np.array_equal(far & ~wild, alone) and alone.sum() <= 2:
         mended = variable.from_user(np.outer(variable.to_user(data[alone]), _SLIPS))
         ordinary = ((mended >= low) & (mended <= high)).any(axis=1)
         middle, outer = np.quantile(size[calm], [0.5, 0.9])
@@ -92,17 +94,19 @@ def _off_a_steady_course(values: Array) -> Mask:
     hardly ever doubles or halves in a step. These may be ordinary for another season."""
     found, seen = np.zeros(len(values), bool), np.isfinite(values)
     with np.errstate(divide="ignore", invalid="ignore"):
-        changes = np.log(values[seen] / delay(values[seen], 1))  # no number across zero
+        changes = np.log(values[seen] / delay(values[seen], 1))
+    changes[np.isinf(changes)] = np.nan  # as across zero, there is no ratio
     leaps = np.abs(changes[1:])
     if (~(leaps < _STEADY)).sum() > 0.01 * len(leaps) + 4:  # each slip makes two
         return found
     tolerance = np.clip(1.5 * np.quantile(leaps[leaps < _STEADY], 0.99), 0.15, 0.45)
     sides = np.stack([changes, -delay(changes, -1)])
-    sides[0, 0], sides[1, -1] = sides[1, 0], sides[0, -1]  # either end has one neighbour
+    # The first and the last value are set against the two that are nearest.
+    sides[0, 0], sides[1, -1] = sides[1, :2].sum(), sides[0, -2:].sum()
     at = np.flatnonzero((np.abs(sides) > _STEADY).all(axis=0))
     misses = np.abs(sides[:, at, None] - np.log(_SLIPS)).max(axis=0)
     slipped = at[(misses < tolerance).any(axis=1)]
     others = np.delete(np.abs(changes), np.r_[slipped, slipped + 1] % len(changes))
-    if (np.isfinite(others) & (others > np.log(5))).sum() <= 2:  # else it makes such leaps
+    if (others > np.log(5)).sum() <= 2:  # else it makes such leaps
         found[np.flatnonzero(seen)[slipped]] = True
     return found

@@ -15,6 +15,7 @@ Row = tuple[int, list[str]]  # its number in the file, and its cells
 HEAD = 1000  # the header must be among this many rows
 _HEAD_CELLS = 200_000  # a wide table shows its layout in fewer
 _YEAR = re.compile(r"(1[5-9]|2[0-3])\d\d( \[.*)?")
+_FIGURES = (is_number, _YEAR.fullmatch, is_clock, is_date)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Layout:
 
 
 def _is_figure(cell: str) -> bool:
-    return len(cell) <= 60 and (is_number(cell) or is_clock(cell) or is_date(cell))
+    return len(cell) <= 60 and any(test(cell) for test in _FIGURES)
 
 
 def _shape(cells: list[str]) -> tuple[int, int] | None:
@@ -66,8 +67,10 @@ def find(rows: Iterable[Row], wanted: Sequence[str], setting: str | None, spaced
     shapes = [_shape(cells) for _, cells in head]
     counts = Counter(filter(None, shapes))
     usual = max(counts, key=lambda s: counts[s] * min(s[0], 10), default=(len(head[-1][1]), -1))
-    runs = (i for i in range(len(head)) if shapes[i : i + 3].count(usual) == min(3, counts[usual]))
-    start = next(runs, len(head)) if counts else len(head)
+    run = [usual] * min(3, counts[usual])
+    start = next(
+        (i for i in range(len(head)) if run and shapes[i : i + len(run)] == run), len(head)
+    )
     sample = [cells for (_, cells), shape in zip(head, shapes, strict=True) if shape == usual]
     if setting == "none":
         return Layout(None, [], sample, (False, 0, usual[0] > 1))
@@ -138,7 +141,7 @@ def units(layout: Layout, names: list[str], spaced: bool) -> tuple[int, dict[str
         other = re.fullmatch(r"(?!Unit|Date|Time|Year|Month)[A-Z][a-z]{3,}:?", stated[0])
         if other or any(_is_figure(cell) and cell != "1" for cell in stated):
             continue
-        if _words(stated) or "-" in stated[1:]:
+        if _words(stated[1:]) or "-" in stated[1:]:
             blank = len(names) - len(stated) if spaced else 0  # under the time, which comes first
             pairs = zip(names[blank:], stated, strict=False)
             known = blank == 0 or (blank > 0 and all(len(name) <= 5 for name in names[:blank]))

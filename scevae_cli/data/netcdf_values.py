@@ -4,7 +4,6 @@ xarray applies only `_FillValue` and `missing_value`. The rest is applied here, 
 Dataset in memory alike, from what xarray keeps of the stored form.
 """
 
-import netCDF4
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -53,8 +52,11 @@ def masked(variable: xr.Variable | xr.DataArray) -> Array:
         return numbers.astype(float) % 256.0**stored.itemsize if unsigned else numbers
 
     fills = list(stated("missing_value"))
-    if "dtype" in variable.encoding and "_FillValue" not in facts and stored.kind in "iuf":
-        fills.append(np.array(netCDF4.default_fillvals[stored.str[1:]], stored))
+    numeric = stored.kind in "iuf" and stored.itemsize > 1  # a byte has no value to spare
+    if numeric and "dtype" in variable.encoding and "_FillValue" not in facts:
+        from netCDF4 import default_fillvals  # slow to import, and of no use for a table
+
+        fills.append(np.array(default_fillvals[stored.str[1:]], stored))
     invalid = np.isin(packed, np.array(fills, float))
     limits = [stated("valid_min"), stated("valid_max")]
     if len(both := stated("valid_range")) == 2:

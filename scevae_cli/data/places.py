@@ -18,6 +18,7 @@ Places = tuple[Space | None, np.ndarray]  # and each row's cell
 def of_rows(station: Column | None, position: Sequence[Column], settings: Settings) -> Places:
     """A grid where latitudes and longitudes fill one, and else a list of stations."""
     degrees = {column.name: _degrees(column, settings) for column in position}
+    latitude, longitude = degrees or (None, None)
     units = dict(zip(degrees, ("degrees_north", "degrees_east"), strict=False))
     cells = np.zeros(len((station or position[0]).cells), np.int64)
     coords: dict[str, Coordinate] = {}
@@ -29,7 +30,7 @@ def of_rows(station: Column | None, position: Sequence[Column], settings: Settin
         sizes = {name: len(coordinate[1]) for name, coordinate in coords.items()}
         filled = len(pd.unique(cells)) / np.prod(list(sizes.values()))
         if filled > (0.75 if station else 0.2) and (cells.any() or not station):
-            return Space(sizes, coords, *degrees), cells
+            return Space(sizes, coords, latitude, longitude), cells
     if station:
         text = values.as_text(station.cells)
         station.require((text != "").to_numpy(bool), "names no station; correct that row")
@@ -38,7 +39,6 @@ def of_rows(station: Column | None, position: Sequence[Column], settings: Settin
     dim = station.name if station else "station"
     coords = {name: ((dim,), degrees[name][first], {"units": units[name]}) for name in degrees}
     coords[dim] = ((dim,), labels.to_numpy(str) if station else np.arange(len(first)), {})
-    latitude, longitude = degrees or (None, None)
     return Space({dim: len(first)}, coords, latitude, longitude, dim if station else None), cells
 
 

@@ -16,7 +16,7 @@ from scevae_cli.data.series import MAX_STEPS, Mask
 from scevae_cli.data.space import LATITUDE, LONGITUDE, STATION
 from scevae_cli.data.time_search import could_be_time
 from scevae_cli.data.values import Column, as_text
-from scevae_cli.errors import require
+from scevae_cli.errors import UserError, require
 
 UNNAMED = r"column_\d+"
 _SUMMARY = r"(?i)\b(?:totals?|sum|summe|mean|average|avg|annual)\b"
@@ -24,10 +24,11 @@ _MOST_STRAYS = 20  # rows with figures and no time, above and below the table
 
 
 class Wanted(NamedTuple):
-    """Names as the user typed them. Without variables, every column is of interest."""
+    """Names as the user typed them."""
 
     variables: Sequence[str]
     others: Sequence[str]  # those of the time, the station and the selection
+    every: bool = False  # whether the other columns are needed too
 
     @property
     def names(self) -> list[str]:
@@ -42,8 +43,8 @@ class Sheet:
     sample: list[list[str]]  # some rows, of all columns
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    ragged: dict[int, int] = field(default_factory=dict)  # the lengths of rows that do not fit
-    spaced: bool = False  # whether spaces separate the cells
+    short: list[int] = field(default_factory=list)  # rows whose last cells are taken as missing
+    broken: dict[int, str] = field(default_factory=dict)  # rows whose cells cannot be assigned
     levels: list[str] = field(default_factory=list)  # the columns that were a MultiIndex
 
 
@@ -53,7 +54,7 @@ def with_names(names: Sequence[str]) -> list[str]:
 
 def columns_in_use(names: Sequence[str], sample: Sequence[list[str]], wanted: Wanted) -> list[int]:
     """The first, the wanted ones, and any that could hold a time or a place."""
-    if not wanted.variables or len(names) <= 3 or month_columns(names):
+    if wanted.every or len(names) <= 3 or month_columns(names):
         return list(range(len(names)))
     asked = {0, *(index for name in wanted.names for index in matches(name, names))}
     places = set(named_like(f"{LATITUDE}|{LONGITUDE}|{STATION}", names))
@@ -120,11 +121,12 @@ def by_month(sheet: Sheet, wanted: Wanted) -> Sheet:
     frame = frame.rename(columns={"column_1": "year"})
     frame["month"] = np.tile(np.arange(1, 13), len(table))
     frame[name] = table[months].to_numpy().ravel()
-    # The latest year may be under way, and the others may end with their means.
-    last = table.index[as_text(table[months[0]]).str.contains(r"\d").to_numpy(bool)].max()
-    ragged = {row: size for row, size in sheet.ragged.items() if row != last}
+    # The latest year may be under way, and NOAA puts the first and the last year above the rest.
+    filled = table.index[as_text(table[months[0]]).str.contains(r"\d").to_numpy(bool)]
+    broken = {row: fault for row, fault in sheet.broken.items() if row != filled.max()}
+    frame = frame.drop(table.index[:1].intersection(list(broken)))
     notes = [*sheet.notes, f"Read the 12 months across {sheet.file} as one series, {name}."]
-    return replace(sheet, frame=frame, names=list(frame), ragged=ragged, notes=notes)
+    return replace(sheet, frame=frame, names=list(frame), broken=broken, notes=notes)
 
 
 def has_figures(frame: pd.DataFrame, variables: Sequence[str]) -> Mask:
@@ -154,7 +156,7 @@ def data_rows(sheet: Sheet, time: str | None, figures: Mask) -> pd.DataFrame:
         text = as_text(cells)
         total = text.str.contains(_SUMMARY).to_numpy(bool)
         if time:
-            ragged = frame.index.isin(list(sheet.ragged))
+            ragged = frame.index.isin([*sheet.short, *sheet.broken])
             remark = ~figures & (ragged | text.str.contains("[a-z]{4}").to_numpy(bool))
             timed = text.str.match(date_text.TIME_START).to_numpy(bool) & ~remark & ~total
         else:
@@ -183,16 +185,13 @@ def _between(marked: Mask) -> Mask:
 
 
 def _check_lengths(sheet: Sheet, rows: pd.Index) -> None:
-    uneven, width = rows[rows.isin(list(sheet.ragged))], len(sheet.names)
-    for row in uneven:
-        # With spaces for separators, a short row does not show which cell it lacks.
-        require(
-            sheet.ragged[row] < width and not sheet.spaced,
-            f"{sheet.file}, row {row} has {sheet.ragged[row]} cells but the header has {width}; "
-            "correct that row, and quote any cell that holds the separator",
+    for row in rows[rows.isin(list(sheet.broken))]:
+        raise UserError(
+            f"{sheet.file}, row {row} {sheet.broken[row]}; correct that row, and quote any cell "
+            "that holds the separator"
         )
-    if len(uneven):
+    if len(short := rows[rows.isin(sheet.short)].unique()):
         sheet.notes.append(
-            f"Read the last cells as missing in {count(len(uneven), 'short row')} of "
-            f"{sheet.file}, first in row {uneven[0]}."
+            f"Read the last cells as missing in {count(len(short), 'short row')} of "
+            f"{sheet.file}, first in row {short[0]}."
         )

@@ -15,7 +15,7 @@ from scevae_cli.errors import UserError, require
 
 _COUNTER_NAME = r"time|t|step|time[_ ]?step|day|week|month|index|period"
 _ANY_NAME = "|".join([DATE_NAME, _COUNTER_NAME, *PARTS.values()])
-_PACKED = re.compile(r"(1[5-9]|2[0-3])\d\d[0-5]\d(\d|(\d\d)*)(\.0)?")  # 202401, 20240131
+_PACKED = re.compile(r"(1[5-9]|2[0-3])\d\d([1-4]|[0-5]\d(\d|(\d\d)*))(\.0)?")  # 202401
 _LARGE = re.compile(r"[12]\d{3}(\.\d+)?|\d{9,19}(\.0)?")  # a year, or Unix time
 _SPELT = re.compile(r"(?<![\d.])(1[89]|20)\d\d(?!\d)|\b\d\d?([-/. ])\w+\.?\2\d\d\b")
 _WITHIN_YEAR = (("month", "day"), ("doy",), ("day",), ("week",), ("month",), ("quarter",))
@@ -144,4 +144,4 @@ def _counts_steps(cells: pd.Series) -> bool:
     # A day or a week starts over within 60 values, unless it counts through the record.
     cyclic = named_parts([str(cells.name)])
     enough = len(distinct) > min(len(cells) / 2, 60 if cyclic else 9)
-    return enough and (in_order or shuffled or bare(str(cells.name)) in ("time", "index"))
+    return enough and bool(in_order or shuffled or bare(str(cells.name)) in ("time", "index"))

@@ -35,7 +35,7 @@ def settings_for(tmp_path):
         return str(path)
 
     def settings(*contents, **changes):
-        paths = [write(content, stem) for content, stem in zip(contents, "abc", strict=False)]
+        paths = [write(content, stem) for content, stem in zip(contents, "abcdefgh", strict=False)]
         path = paths[0] if len(paths) == 1 else paths
         return option("dataset", "file", **{"path": path, "cause": "w", "effect": "y", **changes})
 

@@ -40,6 +40,7 @@ MONTHS = pd.date_range("1960-01-01", periods=600, freq="MS")
         *((HOURS, s) for s in ("%Y%m%dT%H%M%SZ", "%Y%m%d:%H%M", "%Y-%m-%d %H:%M CET")),
         *((HOURS, s) for s in ("%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%Y%m%d%H%M")),
         *((MONTHS, s) for s in ("%Y-%m", "%Y%m", "%m/%Y", "%b %Y", "%b-%y", "%YM%m", "%d.%m.%Y")),
+        *((MONTHS, s) for s in ("%d/%m/%Y", "%m/%d/%Y")),
     ],
 )
 def test_dates_are_read_in_the_usual_spellings(read, dates, spelling):
@@ -73,11 +74,13 @@ def test_listed_columns_with_unknown_names_go_from_year_to_minute(read):
 
 
 def test_day_and_month_in_doubt_are_refused_until_settled(read, refusal):
-    table = over(MONTHS.strftime("%d/%m/%Y"))
+    days = DAYS[(DAYS.day <= 12) & (DAYS.year == 2000)]
+    table = over(days.strftime("%d/%m/%Y"))
     message = refusal(table)
-    assert "row 3, column 'date': '01/02/1960'" in message
+    assert "row 3, column 'date': '02/01/2000'" in message
     assert "dataset.date_order" in message
-    assert_array_equal(read(table, date_order="dmy").series.time, MONTHS)
+    series = read(table, date_order="dmy").series
+    assert_array_equal(series.time[np.isfinite(series.cause)], days)
 
 
 @pytest.mark.parametrize(

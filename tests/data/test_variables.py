@@ -155,3 +155,27 @@ def test_the_calendar_has_full_rank_on_a_selection_and_beside_controls(read):
     )
     series = read(table, controls=["dow"]).series
     assert np.linalg.cond(np.c_[np.ones(3000), series.controls, series.calendar]) < 100
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(("start", "steps"), [("2019-03-10", 1000), ("2019-01-01", 10_000)])
+def test_daily_cycles_follow_both_the_wall_clock_and_the_sun(start, steps, as_text):
+    wall = pd.date_range(start, periods=steps, freq="h", tz="Europe/Paris")
+    w, y = np.random.default_rng(0).standard_normal((2, steps))
+    table = pd.DataFrame({"time": wall.astype(str) if as_text else wall, "w": w, "y": y})
+    series = file.from_memory(table, option("dataset", "file", cause="w", effect="y")).series
+    rush, noon = wall.hour.isin([8, 17]), wall.tz_convert("UTC").hour == 12
+    for signal in (rush, noon, wall.day_of_week == 6):
+        assert unexplained(series, signal) < 1e-6
+
+
+def test_the_summary_says_what_the_gaps_in_each_control_cost(read, table):
+    table = table.assign(x=table["x"].mask(table.index < 10), sky=["a", "b", "c"] * 30)
+    table.loc[8:12, "sky"] = table.loc[0, "y"] = None
+    notes = " ".join(read(table, controls=["sky", "x"]).notes)
+    assert "gaps in the controls cost 12 (x 9, sky 5), which leaves 77." in notes
+
+
+def test_values_in_place_of_the_causes_name_get_a_short_message():
+    with pytest.raises(UserError, match=r"^dataset.cause has 5,000 items.{,80}$"):
+        option("dataset", "file", cause=list(range(5000)), effect="y")

@@ -1,0 +1,266 @@
+"""Tables in the layouts of public portals, and time that is not named as such."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from scevae_cli.data import delimited, file, formats
+from scevae_cli.errors import UserError
+from scevae_cli.settings import option
+
+MONTHS = pd.date_range("1988-01-01", periods=48, freq="MS")
+W, Y = np.random.default_rng(3).standard_normal((2, 48)).round(2)
+SEASONS = ["DJF", "JFM", "FMA", "MAM", "AMJ", "MJJ", "JJA", "JAS", "ASO", "SON", "OND", "NDJ"] * 4
+ROLES = option("dataset", "file", cause="w", effect="y")
+
+
+def lines(form, **columns):
+    """`form` for each month, of its date d, its values w and y, and any other columns."""
+    rows = pd.DataFrame({"d": MONTHS, "w": W, "y": Y, **columns}).to_dict("records")
+    return "".join(form.format(**row) + "\n" for row in rows)
+
+
+ISO = lines("{d:%Y-%m-%d},{w},{y}")
+SPACED = lines("  {d:%Y %m} {w:7} {y:7}")
+EXPORTS = {
+    "a row of codes": "when,w,y\nfactors,1,0\nTransform:,5,2\n"
+    + lines("{d.month}/1/{d.year},{w},{y}"),
+    "three headers": "Price,w,y\nTicker,QRS,QRS\nDate,,\n" + ISO,
+    "a logger's four headers": '"TOA5","hut","CR1000","7","os","prog","1","t"\n'
+    '"TIMESTAMP","w","y"\n"TS","V","A"\n"","Avg","Smp"\n' + ISO,
+    "formats below the header": "# a gauge\ndatetime\tw\ty\n20d\t14n\t14n\n"
+    + ISO.replace(",", "\t"),
+    "a table of details above": "latitude,longitude,elevation\n52.5,13.4,38\n\ntime,w,y\n" + ISO,
+    "a legend below": "date,w,y\n" + ISO + "\nLegend\n1) provisional\nw,wind, in m/s, 10 m,up\n",
+    "means below": "date,w,y\n" + ISO + "1988-1991 mean,0.1,0.2\nMaximum,3,4\n,2.5,1.5\n",
+    "yearly totals": "date,w,y\n" + ISO.replace("1989-01", "Total 1988,1,2\n1989-01"),
+    "prose below spaces": "year mm w y\n" + SPACED + "See www.example.org for the 2 sources used\n",
+    "a remark ends a row": "yyyy mm w y\n mm degC\n" + SPACED[:-1] + "#  Provisional\n",
+    "flags": "date,w,y\n" + lines("{d:%Y-%m},{w}{f},{y}", f=["", "*", "#", " p", " (e)", "†"] * 8),
+    "no name for the time": "Title\n\n,w,y\n" + lines("{d:%Y%m}, {w}, {y}"),
+    "a foreign name for it": "w;y;Zeitraum\n" + lines("{w};{y};{d:%Y%m%d}"),
+    "Unix time under any name": "dt,w,y\n"
+    + lines("{s},{w},{y}", s=MONTHS.as_unit("s").astype(int)),
+    "year.month": "Date,w,y\n" + lines("{d:%Y.%m},{w},{y}"),
+    "Yr and Mn": "Yr,Mn,w,y\n" + lines("{d:%Y,%m},{w},{y}"),
+    "seasons": "SEAS YR w y\n" + lines("{s} {d:%Y} {w} {y}", s=SEASONS),
+    "month names under any name": "year,p,w,y\n" + lines("{d:%Y,%b},{w},{y}"),
+    "a counter beside packed dates": "t,k,w,y\n" + lines("{t},{d:%Y%m},{w},{y}", t=range(48)),
+}
+
+
+def assert_clean(loaded):
+    assert_array_equal(loaded.series.time, MONTHS)
+    assert_array_equal([loaded.series.cause, loaded.series.effect], [W, Y])
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_an_export_gives_the_clean_series(read, name):
+    assert_clean(read(EXPORTS[name]))
+
+
+def test_flags_are_counted_and_only_units_are_units(read):
+    assert "In w, used 40 values with a flag" in " ".join(read(EXPORTS["flags"]).notes)
+    names = ("three headers", "a remark ends a row", "a logger's four headers", "a row of codes")
+    assert [read(EXPORTS[n]).series.cause_variable.units for n in names] == ["", "mm", "V", ""]
+
+
+@pytest.mark.parametrize("mark", ["***", "*****", "----", ":"])
+def test_stars_and_dashes_are_gaps(read, mark):
+    text = "date,w,y\n" + lines("{d:%Y-%m},{v},{y}", v=[mark, *W[1:]])
+    assert_array_equal(read(text).series.cause, [np.nan, *W[1:]])
+
+
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(
+    st.sampled_from(",;\t|"),
+    st.lists(st.sampled_from(["A title", "", "# w and y", "Height~38", "w~wind~m/s"]), max_size=4),
+    st.lists(st.sampled_from(["Code:~5~2", "~m~s", "Ticker~A~A", "~~"]), max_size=3),
+    st.lists(st.sampled_from(["Total~1~2", "", "Source: us, 2020", "* estimated"]), max_size=4),
+)
+def test_what_surrounds_the_rows_changes_nothing(tmp_path_factory, separator, above, below, end):
+    text = "\n".join([*above, "date~w~y", *below, ISO.replace(",", "~"), *end])
+    (path := tmp_path_factory.mktemp("export") / "a.txt").write_text(text.replace("~", separator))
+    assert_clean(file.load(option("dataset", "file", path=str(path), cause="w", effect="y"), 0))
+
+
+def across(separator, values):
+    rows = zip(range(1988, 1992), values.reshape(4, -1), strict=True)
+    return "".join(separator.join(map(str, [year, *row])) + "\n" for year, row in rows)
+
+
+NAMES = [f"{month:%b}" for month in MONTHS[:12]]
+YEAR_BY_MONTH = {
+    "with means": "Global\n"
+    + ",".join(["Year", *NAMES, "J-D", "DJF"])
+    + "\n"
+    + across(",", np.c_[W.reshape(4, 12), np.ones((4, 2))]),
+    "no header": " 1988 1991\n" + across("  ", W) + " -99.99\n An index from 1988 on\n",
+    "no name for the year": "  " + " ".join(NAMES) + "\n" + across(" ", W),
+    "seasons": " ".join(["YEAR", *SEASONS[:12]]) + "\n" + across(" ", W),
+    "a year under way": " ".join(["YEAR", *NAMES]) + "\n" + across(" ", W) + "1992 0.5 0.7\n",
+}
+
+
+@pytest.mark.parametrize("name", YEAR_BY_MONTH)
+def test_months_across_are_one_series_with_the_files_name(read, name):
+    assert_clean(read(YEAR_BY_MONTH[name], "date,y\n" + lines("{d:%Y-%m},{y}"), cause="a"))
+
+
+def test_months_that_are_named_stay_columns(read):
+    years = pd.DataFrame(np.tile(W, (12, 1)).T + np.arange(12) * Y[:, None], columns=NAMES)
+    years.insert(0, "Year", range(1950, 1998))
+    assert_array_equal(read(years, cause="Jan", effect="Feb").series.cause, W)
+
+
+@pytest.mark.parametrize("heading", ["{}", "{0} [YR{0}]", "1/22/{}"])
+def test_years_across_are_named_as_such(refusal, heading):
+    wide = pd.DataFrame([W, Y, W], columns=[heading.format(y) for y in range(1950, 1998)])
+    wide.insert(0, "Country", ["w", "y", "z"])
+    assert "across the columns" in refusal("Source,Bank\n\n" + wide.to_csv(index=False))
+
+
+def test_a_table_without_a_header_can_be_named_by_position(read, refusal):
+    hours = pd.date_range("2015-01-01", periods=48, freq="h")
+    text = lines("3,{h.year},{h.day_of_year},{c},{w},{y}", h=hours, c=100 * hours.hour)
+    assert "no header" in refusal(text) and "dataset.header=none" in refusal("Hut 3\n" + text)
+    time = ["column_2", "column_3", "column_4"]
+    series = read(text, header="none", cause="column_5", effect="column_6", time=time).series
+    assert_array_equal(series.time, hours)
+    assert_array_equal(series.cause, W)
+
+
+def test_the_headers_row_can_be_given_and_may_hold_numbers(read):
+    assert_clean(read("date,y,w\ndate,w,y\n" + ISO + "\n", header=2))
+    assert_clean(read("date,y,w\ndate,w,y\ndate,y,w\n" + ISO, header=2))
+    assert_array_equal(read("0,1\n" + lines("{w},{y}"), cause=0, effect=1).series.cause, W)
+
+
+@pytest.mark.parametrize("mark", ["#", "%", ""])
+def test_names_never_land_a_column_off(refusal, mark):
+    text = f"{mark}     date w y of days\n" + lines("{d:%Y %m} 1.5 {w} {y} 20")
+    assert "header in row 1 has 5 words for 6 columns" in refusal(text, time=[])
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("k", "FY{d:%Y} P{d.month}"),
+        ("Monat", "{d.month}"),
+        ("k", "{d:%B}"),
+        ("k", "{d:%m}:00"),
+        ("k", "Semana {d.month} de {d:%Y}"),
+        ("date", "{d:%y%m%d}"),
+    ],
+)
+def test_what_looks_like_time_is_never_dropped_in_silence(read, refusal, name, form):
+    text = f"{name},w,y\n" + lines(form + ",{w},{y}")
+    assert f"'{name}'" in refusal(text)
+    assert_array_equal(read(text, time=[]).series.cause, W)
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "words"),
+    [
+        (ISO.replace("1989-03-01", "unknown"), "row 16, column 'date': 'unknown' is not a time"),
+        (ISO.replace("-", "").replace("19890301", "19891301"), "row 16"),
+        (ISO.replace("1990-", "x").replace("1991-", "x"), "row 26"),
+    ],
+)
+def test_figures_without_a_time_are_a_mistake(refusal, spoilt, words):
+    assert words in refusal("date,w,y\n" + spoilt)
+
+
+def test_a_winter_under_its_decembers_year_is_not_sorted_to_january(refusal):
+    seasons = {"s": ["MAM", "JJA", "SON", "DJF"] * 12, "k": 1980 + np.arange(48) // 4}
+    assert "year of its January" in refusal("year,s,w,y\n" + lines("{k},{s},{w},{y}", **seasons))
+
+
+def test_measurements_that_resemble_times_are_left_alone(read):
+    others = {"T": 20 + W, "min": W, "mm": abs(Y), "mass": 1900 + np.sort(abs(100 * W)).round()}
+    loaded = read(pd.DataFrame({"w": W, "y": Y, "source": "Survey 2020", **others}))
+    assert_array_equal(loaded.series.time, range(48))
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        (lambda d: {"k": d.strftime("%G%V")}, pd.date_range("2015-11-02", periods=48, freq="7D")),
+        (lambda d: {"k": d.to_period("W")}, pd.date_range("2015-11-02", periods=48, freq="7D")),
+        (lambda d: {"k": 10 * d.year + d.quarter}, pd.date_range("1990", periods=48, freq="QS")),
+        (
+            lambda d: dict(YY=d.year, MM=d.month, DD=d.day, hh=d.hour, mm=d.minute),
+            pd.date_range("2020", periods=48, freq="10min"),
+        ),
+    ],
+)
+def test_weeks_quarters_and_minutes_in_a_file_and_in_memory(read, columns, expected):
+    table = pd.DataFrame({**columns(expected), "w": W, "y": Y})
+    assert_array_equal(read(table).series.time, expected)
+    assert_array_equal(file.from_memory(table, ROLES).series.time, expected)
+
+
+FRAME = pd.DataFrame({"when": MONTHS, "w": W, "y": Y})
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME.astype({"when": "date32[pyarrow]", "w": "float64[pyarrow]"}),
+        FRAME.astype({"when": "timestamp[ms][pyarrow]"}),
+        FRAME.assign(when=MONTHS.date),
+        FRAME.set_index("when").to_period("M"),
+    ],
+)
+def test_any_type_of_date_in_parquet_or_memory(read, tmp_path, frame):
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    assert_clean(read(path))
+    assert_clean(file.from_memory(frame, ROLES))
+
+
+def test_stata_files_have_their_dates(read, tmp_path):
+    FRAME.to_stata(path := tmp_path / "a.dta", convert_dates={"when": "tm"}, write_index=False)
+    assert_clean(read(path))
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(UserError, match=r"cannot read a\.dta as Stata"):
+        read(path)
+
+
+def test_polars_and_arrow_tables_and_nothing_else():
+    dated = pl.from_pandas(FRAME).with_columns(pl.col("when").cast(pl.Date))
+    for data in (dated, pa.table(FRAME), pa.table(FRAME).to_batches()[0]):
+        assert_clean(file.from_memory(data, ROLES))
+    for data in (W, {"w": W}, dated.lazy(), FRAME["w"], "a.csv"):
+        with pytest.raises(UserError, match=f"data is a {type(data).__name__}.*polars"):
+            file.from_memory(data, ROLES)
+
+
+def test_ordered_categories_keep_their_order():
+    labels, order = np.where(W > 0, "high", "low"), ["none", "low", "high"]
+    frame = FRAME.assign(w=pd.Categorical(labels, order, ordered=True))
+    enum = pl.from_pandas(FRAME).with_columns(w=pl.Series(labels, dtype=pl.Enum(order)))
+    for data in (frame, enum, pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype)):
+        series = file.from_memory(data, ROLES).series
+        assert series.cause_variable.levels == ("low", "high")
+        assert_array_equal(series.cause, W > 0)
+
+
+@pytest.mark.parametrize(("value", "row"), [("3_1", 0), (31, 1), ("1.10", 2), ("7", 3), (1.1, 4)])
+def test_a_selection_goes_by_spelling_before_value(read, value, row):
+    plots = ["3_1", "31", "1.10", "7.0", "1.1"]
+    table = pd.concat(FRAME.assign(plot=plot, w=W + at) for at, plot in enumerate(plots))
+    assert_array_equal(read(table, select={"plot": value}).series.cause, W + row)
+
+
+def test_unused_columns_are_never_built(settings_for):
+    unused = pd.DataFrame(np.random.default_rng(0).uniform(1000, 3000, (48, 500)).round(1))
+    chosen = settings_for(pd.concat([unused.add_prefix("x"), FRAME], axis=1))
+    [path] = formats.paths(chosen)
+    sheet = delimited.read_text(path, "a", formats.wanted(chosen, ()), chosen)
+    assert len(sheet.frame.columns) < 20
+    assert_clean(file.load(chosen, 0))

@@ -1,0 +1,96 @@
+"""No single cell decides the answer in silence, and real extremes stay."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy.signal import lfilter
+
+from scevae_cli.data import file
+from scevae_cli.settings import option
+
+STEPS = 400
+RNG = np.random.default_rng(0)
+W, Y, X, C = RNG.standard_normal((4, STEPS))
+TABLE = pd.DataFrame(
+    {"w": 20 + 2 * W, "y": Y, "x": X, "c": C}, pd.date_range("2020", periods=STEPS)
+)
+
+
+def load(table, **changes):
+    roles = {"cause": "w", "effect": "y", "proxies": "x", "controls": "c", **changes}
+    loaded = file.from_memory(table, option("dataset", "file", **roles))
+    series = loaded.series
+    return np.c_[series.cause, series.effect, series.proxies, series.controls], " ".join(
+        loaded.notes
+    )
+
+
+def with_cells(values, at, cells):
+    changed = np.array(values, float)
+    changed[at : at + len(cells)] = cells
+    return changed
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_a_glitch_in_any_role_is_a_gap_and_is_named(name):
+    spoilt = TABLE.assign(**{name: with_cells(TABLE[name], 31, [4321])})
+    values, notes = load(spoilt)
+    assert_array_equal(values, spoilt.replace(4321, np.nan))
+    assert f"Warning: {name} is 4321 at 2020-02-01" in notes
+    assert_array_equal(load(spoilt, not_missing=4321)[0], spoilt)
+
+
+def test_a_logger_that_fails_in_every_column_for_two_steps():
+    failed = np.isin(np.arange(STEPS), [70, 71])
+    values, _ = load(TABLE + np.outer(failed, [900, -300, 60, 2000]))
+    assert_array_equal(values, TABLE.mask(np.outer(failed, [True] * 4)))
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(
+    st.sampled_from([40, STEPS]),
+    st.integers(0, 39),
+    st.sampled_from([-3, -1, 1, 2, 3]),
+    st.booleans(),
+)
+def test_a_slipped_point_is_a_gap_wherever_it_is(steps, at, power, log):
+    table = TABLE[:steps].copy()
+    table.iloc[at, 0] *= 10.0**power
+    assert np.argwhere(np.isnan(load(table, log=["w"] * log)[0])).tolist() == [[at, 0]]
+
+
+def test_a_slip_is_found_within_a_rivers_range_and_in_anomalies():
+    river = np.exp(5 + lfilter([0.15], [1, -0.99], W))
+    low = int(np.argmin(river))
+    table = TABLE.assign(w=with_cells(river, low, [10 * river[low]]), y=with_cells(Y, 9, [-13.1]))
+    assert sorted(np.argwhere(np.isnan(load(table)[0])).tolist()) == sorted([[low, 0], [9, 1]])
+
+
+SKEWED = 8 * np.exp(0.5 * W)
+EVENTS = {
+    "flood": {"w": with_cells(SKEWED, 100, [40, 150, 900, 400, 150, 60])},
+    "heat wave": {"y": with_cells(RNG.poisson(115, STEPS), 100, [226, 411, 287, 228, 159])},
+    "one deadly day": {"y": with_cells(RNG.poisson(115, STEPS), 100, [411])},
+    "outbreak": {"y": with_cells(RNG.poisson(0.4, STEPS), 100, [12, 35, 9])},
+    "one day's outbreak": {"y": with_cells(RNG.poisson(3, STEPS), 100, [30])},
+    "smoke": {"w": with_cells(SKEWED, 100, [90, 300, 110])},
+    "a smoke day that shows": {"w": with_cells(SKEWED, 100, [300]), "y": with_cells(Y, 100, [6])},
+    "cloudburst": {"w": with_cells(RNG.gamma(0.5, 8, STEPS) * (X > 0), 100, [140])},
+    "switch": {"w": 1.0 * (np.arange(STEPS) > 390)},
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", EVENTS)
+def test_a_real_extreme_stays(name):
+    table = TABLE.assign(**EVENTS[name])
+    assert_array_equal(load(table)[0], table)
+
+
+def test_an_event_that_could_decide_the_estimate_is_named():
+    notes = load(TABLE.assign(**EVENTS["a smoke day that shows"]))[1]
+    assert "Warning: w is 300 at 2020-04-10, which is kept" in notes
+    assert "Warning" not in load(TABLE)[1]
