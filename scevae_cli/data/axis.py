@@ -48,6 +48,8 @@ class Axis:
             f"({times.source}{calendar})"
             + (f"; absent steps are gaps ({absent:,})." if absent else ".")
         )
+        if not times.calendar and not (times.are_years and times.ticks[0] >= 1000):
+            note += " Without dates, no season or cycle is accounted for."
         uneven = f"Uneven spacings, rounded to whole steps: {self.off_step:,}."
         return [note, uneven] if self.off_step else [note]
 

@@ -114,7 +114,7 @@ def _from_serial(values: Array, name: str) -> Times:
         in_range = low >= 1e8 * per_second and high < 5e9 * per_second
         if in_range and (named or not (spacing % (60 * per_second)).any()):
             seconds = np.round(values / per_second, 3)
-    if re.search("date|datum", name) and low >= 10_000 and high < 80_000:
+    if re.search("date|datum|fecha|^day$", name) and low >= 10_000 and high < 80_000:
         seconds = np.round((values - _EXCEL_1970) * 86_400)
     if seconds is not None:
         return Times(np.round(seconds * SECOND).astype(np.int64), GREGORIAN)
@@ -177,7 +177,7 @@ def _roles(columns: Sequence[Column]) -> dict[str, Column]:
             role = "hour"
         elif holds_dates(column.cells) or named_like(DATE_NAME, [column.name]):
             role = "date"
-        elif date_text.mostly(column.cells, date_text.is_month):
+        elif date_text.looks_like_months(column.cells):
             role = "month"
         else:
             role = named.get(column.name) or (_NEXT_PART.get(previous, "") if previous else "year")

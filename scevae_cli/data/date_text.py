@@ -146,6 +146,12 @@ def looks_like_dates(cells: pd.Series) -> bool:
     return mostly(cells, is_date)
 
 
+def looks_like_months(cells: pd.Series) -> bool:
+    """Several names of months or seasons, unlike a switch that is mostly ON."""
+    words = set(as_text(cells.dropna().head(200)))
+    return sum(map(is_month, words)) >= max(3, 0.6 * len(words))
+
+
 def looks_like_clock(cells: pd.Series) -> bool:
     return mostly(cells, is_clock)
 

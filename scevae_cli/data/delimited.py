@@ -36,8 +36,11 @@ def read_text(path: Path, file: str, wanted: Wanted, settings: Settings) -> Shee
         "or set dataset.encoding",
     )
 
+    def lines() -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8")
+
     def rows(separator: str) -> Iterator[Row]:
-        return _split(io.TextIOWrapper(io.BytesIO(content), "utf-8"), separator, file)
+        return _split(lines(), separator, file)
 
     def readable(separator: str) -> Iterator[Row]:
         with suppress(UserError):  # it is reported if this separator is chosen
@@ -51,10 +54,12 @@ def read_text(path: Path, file: str, wanted: Wanted, settings: Settings) -> Shee
     likely = [each for each in layouts if split[each] >= max(split.values()) / 2]
     separator = max(likely, key=lambda each: layouts[each].merit)
     layout = layouts[separator]
-    lines = (content.count(b"\n") or content.count(b"\r")) + (content[-1:] not in b"\r\n")
-    if lines > MAX_STEPS and layout.header:
+    if separator == " " and layout.header and settings.header is None:
+        header.check_alignment(list(islice(lines(), header.HEAD)), layout, file)
+    length = (content.count(b"\n") or content.count(b"\r")) + (content[-1:] not in b"\r\n")
+    if length > MAX_STEPS and layout.header:
         above, names = layout.header
-        check_length(lines - above - len(layout.between), names, file, settings)
+        check_length(length - above - len(layout.between), names, file, settings)
     return _sheet(rows(separator), layout, file, wanted, settings, separator)
 
 
@@ -137,7 +142,8 @@ def _sheet(
                 continue
             if len(cells) != width:
                 # With spaces for separators, a short row does not show which cell it lacks.
-                if _spills(cells, width, separator) or (len(cells) < width and separator == " "):
+                shifted = separator == " " and len(cells) < width and is_number(cells[-1])
+                if shifted or _spills(cells, width, separator):
                     sheet.broken[number] = f"has {len(cells)} cells but the header has {width}"
                 elif len(cells) < needed:
                     sheet.short.append(number)

@@ -115,7 +115,7 @@ def wanted(settings: Settings, columns: Sequence[str]) -> Wanted:
     """The variables' names as typed, and without what may be a file's name before them."""
     single = filter(None, (settings.effect, settings.offset, settings.by))
     names = [*settings.causes, *single, *settings.proxies, *settings.controls, *columns]
-    tails = (name[mark.end() :] for name in names for mark in re.finditer("[.:]", name))
+    tails = (name[mark.end() :] for name in names for mark in re.finditer("[.:](?=.)", name))
     others = [*(settings.time or []), *filter(None, [settings.station]), *(settings.select or {})]
     return Wanted(list(dict.fromkeys([*names, *tails])), others)
 
@@ -193,7 +193,7 @@ def _read_table(path: Path, label: str, names: Wanted, settings: Settings) -> Sh
         f.name for at, f in enumerate(schema) if at in in_use or not pa.types.is_floating(f.type)
     ]
     sheet = from_frame(pd.read_parquet(path, columns=kept), label, names)
-    sheet.names += sorted(set(schema.names) - set(kept))
+    sheet.names += sorted(set(schema.names) - {*kept, *sheet.names})
     return sheet
 
 

@@ -2,18 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, dropwhile, islice, takewhile, tee
+from itertools import dropwhile, islice
 
 from scevae_cli.data.date_text import MONTHS, is_clock, is_date
-from scevae_cli.data.names import bare, fold
+from scevae_cli.data.names import bare, fold, quote
 from scevae_cli.data.values import MISSING_NUMBERS, is_number
 from scevae_cli.errors import UserError, require
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 HEAD = 1000  # the header must be among this many rows
-_HEAD_CELLS = 200_000  # a wide table shows its layout in fewer
+_HEAD_CHARACTERS, _FEWEST_ROWS = 1_000_000, 30  # a wide table shows its layout in fewer rows
 _YEAR = re.compile(r"(1[5-9]|2[0-3])\d\d( \[.*)?")
 _FIGURES = (is_number, _YEAR.fullmatch, is_clock, is_date)
 
@@ -24,6 +24,15 @@ class Layout:
     between: list[Row]  # the rows from the header to the figures
     sample: list[list[str]]  # some rows of figures
     merit: tuple[bool, int, bool]  # of the header, as `_merit` gives it
+
+
+def _head(rows: Iterable[Row]) -> Iterator[Row]:
+    size = 0
+    for seen, row in enumerate(islice(rows, HEAD)):
+        if size > _HEAD_CHARACTERS and seen >= _FEWEST_ROWS:
+            return
+        size += sum(map(len, row[1]))
+        yield row
 
 
 def _is_figure(cell: str) -> bool:
@@ -59,9 +68,7 @@ def find(rows: Iterable[Row], wanted: Sequence[str], setting: str | None, spaced
     """The table is the run of rows of the commonest shape, and its header the best row above."""
     if setting and setting != "none":
         rows = dropwhile(lambda row: row[0] < int(setting), rows)
-    rows, counted = tee(islice(rows, HEAD))
-    sizes = accumulate(min(len(cells), _HEAD_CELLS // 30) for _, cells in counted)
-    head = [row for _, row in zip(takewhile(_HEAD_CELLS.__gt__, sizes), rows, strict=False)]
+    head = list(_head(rows))
     if not head:
         return Layout(None, [], [], (False, -1, False))
     shapes = [_shape(cells) for _, cells in head]
@@ -114,6 +121,29 @@ def column_names(layout: Layout, file: str, setting: str | None, separator: str)
         "each column a name of one word, or set dataset.header to another row or to none",
     )
     return names
+
+
+def check_alignment(lines: Sequence[str], layout: Layout, file: str) -> None:
+    """Names of two words can make up for absent ones, so that only their positions show it."""
+    number = layout.header[0] if layout.header else 0
+    below = [line for line in lines[number:] if [line.split()] == layout.sample[:1]]
+    if (
+        not below
+        or "   " not in lines[number - 1]
+        or abs(len(below[0]) - len(lines[number - 1])) > 3
+    ):
+        return  # the names are not set above their columns
+    names, cells = (list(re.finditer(r"[^\s#%]+", x)) for x in (lines[number - 1], below[0]))
+    for index, name in enumerate(names if len(names) == len(cells) else []):
+        under = [
+            i for i, c in enumerate(cells) if c.start() < name.end() and name.start() < c.end()
+        ]
+        require(
+            index in under or not under,
+            f"{file}: {quote(name[0])} is word {index + 1} of the header in row {number}, but "
+            "stands above another column; give each column a name of one word, or set "
+            f"dataset.header={number} if the order is right",
+        )
 
 
 def _has_row_names(layout: Layout, header: list[str]) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -125,11 +126,14 @@ class Cube:
             found += netcdf_space.position(part, name, set(), dim)
             stated.append([n and as_column(part[n], "").cells.iloc[0] for n in found])
         table = pd.DataFrame(stated, columns=["station", "lat", "lon"]).dropna(axis=1)
-        columns = {n: values.Column(cells, str(n), self.file) for n, cells in table.items()}
-        position = [columns["lat"], columns["lon"]] if {"lat", "lon"} <= set(columns) else []
-        if not (position or "station" in columns):
-            return None, np.zeros(len(index), np.int64)
-        space, cells = places.of_rows(columns.get("station"), position, self.settings)
+        position = ["lat", "lon"] if {"lat", "lon"} <= set(table) else []
+        if "station" not in table:
+            if not position:
+                return None, np.zeros(len(index), np.int64)
+            table["station"] = [Path(file).stem for file in self.parts]
+            table["station"] = table.groupby(position)["station"].transform("first")
+        station, *degrees = (values.Column(table[n], n, self.file) for n in ["station", *position])
+        space, cells = places.of_rows(station, degrees, replace(self.settings, station="station"))
         return space, cells[index.codes[0]]
 
     def _layout(

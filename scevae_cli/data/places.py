@@ -28,8 +28,10 @@ def of_rows(station: Column | None, position: Sequence[Column], settings: Settin
         coords[name] = ((name,), distinct, {"units": units[name]})
     if degrees and not (station and settings.station):
         sizes = {name: len(coordinate[1]) for name, coordinate in coords.items()}
-        filled = len(pd.unique(cells)) / np.prod(list(sizes.values()))
-        if filled > (0.75 if station else 0.2) and (cells.any() or not station):
+        number = len(pd.unique(cells))
+        filled = number / np.prod(list(sizes.values()))
+        scattered = number == min(sizes.values())  # no two share a latitude or a longitude
+        if filled > (0.75 if station else 0.2) and not (scattered and (station or number > 1)):
             return Space(sizes, coords, latitude, longitude), cells
     if station:
         text = values.as_text(station.cells)

@@ -82,13 +82,14 @@ def from_frame(frame: pd.DataFrame, file: str, wanted: Wanted) -> Sheet:
     index, names = frame.index, with_names([str(name) for name in frame.columns])
     sample = [list(map(str, row)) for row in frame.head(30).to_numpy(object)]
     typed = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
+    levels = [f"level_{at}" for at in range(index.nlevels - 1)] + ["index"]
+    levels = [str(name or level) for name, level in zip(index.names, levels, strict=True)]
+    wanted = wanted._replace(others=[*wanted.others, *levels])
     kept = sorted({*columns_in_use(names, sample, wanted), *typed})
     frame = frame.iloc[:, kept].set_axis([names[at] for at in kept], axis=1)
     # Row numbers show gaps where they skip, as after `dropna`, and places where they start over.
     telling = not index.is_unique or index.is_monotonic_increasing
     telling = telling and not index.equals(pd.RangeIndex(len(index)))
-    levels = [f"level_{at}" for at in range(index.nlevels - 1)] + ["index"]
-    levels = [str(name or level) for name, level in zip(index.names, levels, strict=True)]
     if any(index.names) or telling or not pd.api.types.is_integer_dtype(index):
         for at, name in enumerate(levels):
             if name not in frame.columns:
@@ -113,9 +114,10 @@ def month_columns(names: Sequence[str]) -> list[str]:
 def by_month(sheet: Sheet, wanted: Wanted) -> Sheet:
     """A row for each month in place of one for each year. The series takes the file's name."""
     months = month_columns(sheet.names)
-    if not months or present(wanted.variables, sheet.names):
+    first = sheet.names.index(months[0]) if months else 0
+    if not months or present(wanted.variables, sheet.names[first:]):
         return sheet
-    name, before = Path(sheet.file).stem, sheet.names[: sheet.names.index(months[0])]
+    name, before = Path(sheet.file).stem, sheet.names[:first]
     table = sheet.frame.loc[:, ~sheet.frame.columns.duplicated()]
     frame = table[before].iloc[np.repeat(np.arange(len(table)), 12)]
     frame = frame.rename(columns={"column_1": "year"})

@@ -18,6 +18,7 @@ _ANY_NAME = "|".join([DATE_NAME, _COUNTER_NAME, *PARTS.values()])
 _PACKED = re.compile(r"(1[5-9]|2[0-3])\d\d([1-4]|[0-5]\d(\d|(\d\d)*))(\.0)?")  # 202401
 _LARGE = re.compile(r"[12]\d{3}(\.\d+)?|\d{9,19}(\.0)?")  # a year, or Unix time
 _SPELT = re.compile(r"(?<![\d.])(1[89]|20)\d\d(?!\d)|\b\d\d?([-/. ])\w+\.?\2\d\d\b")
+_HIGHEST = {"quarter": 4, "month": 12, "week": 53, "day": 366, "doy": 366, "hour": 24}
 _WITHIN_YEAR = (("month", "day"), ("doy",), ("day",), ("week",), ("month",), ("quarter",))
 
 
@@ -50,7 +51,7 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
     free = [name for name in names if name not in variables]
     parts = named_parts(names)
     for name in names:
-        if "month" not in parts and date_text.mostly(frame[name], date_text.is_month):
+        if "month" not in parts and date_text.looks_like_months(frame[name]):
             parts["month"] = name
     within = next((roles for roles in _WITHIN_YEAR if set(roles) <= parts.keys()), ())
     in_parts = [parts[role] for role in ("year", *within)] if within and "year" in parts else []
@@ -74,8 +75,7 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
     # A DataFrame's row numbers say less than any other column.
     if found := [name for name in counters if name != "index"][:1] or year or years[:1]:
         return found
-    cycles = [name for role, name in parts.items() if role not in ("minute", "second")]
-    cycles = [name for name in cycles if not (_numbers(frame[name]) % 0.5).any()]
+    cycles = [name for role, name in parts.items() if _goes_round(frame[name], role)]
     _refuse([name for name in cycles + clocks if name in free], frame, file)
     return counters[:1]
 
@@ -93,7 +93,7 @@ def _one_of(dated: list[str], frame: pd.DataFrame, file: str) -> list[str]:
 
 
 def _is_unread(cell: str) -> bool:
-    return not is_number(cell) and len(cell) <= 40 and bool(_SPELT.search(cell))
+    return not is_number(cell) and len(cell) <= 60 and bool(_SPELT.search(cell))
 
 
 def _refuse(names: Sequence[str], frame: pd.DataFrame, file: str) -> None:
@@ -111,6 +111,14 @@ def _numbers(cells: pd.Series) -> Array:
     """The distinct ones, in the order in which they first occur."""
     text = as_text(cells.drop_duplicates()).str.replace(",", ".")
     return pd.to_numeric(text, errors="coerce").dropna().to_numpy(float)
+
+
+def _goes_round(cells: pd.Series, role: str) -> bool:
+    """Whether a column is the month, day or hour that it is called, unlike rain in `mm`."""
+    values, highest = _numbers(cells), _HIGHEST.get(role, -1)
+    if not len(values):
+        return date_text.mostly(cells, re.compile(date_text.TIME_START).match)
+    return not (values % 0.5).any() and values.min() >= 0 and values.max() <= highest
 
 
 def _is_even(values: Array) -> bool:
@@ -140,8 +148,9 @@ def _counts_steps(cells: pd.Series) -> bool:
     distinct = _numbers(cells)
     whole, steps = not (distinct % 1).any(), np.diff(distinct)
     in_order = (steps >= 0).all() or (steps <= 0).all()
-    shuffled = whole and len(distinct) == cells.count()
+    name = bare(str(cells.name))
+    shuffled = whole and (len(distinct) == cells.count() or name == "index")
     # A day or a week starts over within 60 values, unless it counts through the record.
-    cyclic = named_parts([str(cells.name)])
+    cyclic = named_parts([name])
     enough = len(distinct) > min(len(cells) / 2, 60 if cyclic else 9)
-    return enough and bool(in_order or shuffled or bare(str(cells.name)) in ("time", "index"))
+    return enough and bool(in_order or shuffled or name == "time")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scevae_cli.data.file_settings import Settings
-from scevae_cli.data.names import count, listing, quote
+from scevae_cli.data.names import count, fold, listing, quote
 from scevae_cli.data.series import Array, Mask, Variable
 from scevae_cli.errors import UserError, require
 
@@ -30,7 +30,7 @@ STYLES = {
     "comma": _NUMBER.format(mark=",", group="[. '\u00a0\u202f\u2019]"),
 }
 # After a number: footnote signs, and the letters for estimated, provisional, revised or a break.
-_FLAG = r"(\d\.?)\s*(?:[*#^†‡]+|\(?[Eeprb]\)?)$"
+_FLAG = r"(\d\.?)\s*(?:[*#$^†‡]+|\(?[Eeprb]\)?)$"
 _PLAIN = r"[+-]?\d*\.?\d+(e[+-]?\d+)?"
 _ANY_NUMBER = re.compile("|".join(STYLES.values()))
 
@@ -208,7 +208,12 @@ def _categories(
             f"{len(labels):,} different texts, past the limit of {MAX_LEVELS} categories; "
             "leave plain numbers in it, or group its categories"
         )
-    spelt, rank = list(map(tidy, labels)), {tidy(label): at for at, label in enumerate(declared)}
+    # Yes, yes and "yes." are one category, under its commonest spelling. AA and Aa are two.
+    spelt = list(map(tidy, labels))
+    keys = [fold(label).rstrip(".") for label in spelt]
+    keys = [key if len(set(key)) > 1 else label for key, label in zip(keys, spelt, strict=True)]
+    usual = {keys[at]: spelt[at] for at in np.argsort(np.bincount(codes[codes >= 0]))}
+    spelt, rank = [usual[key] for key in keys], {tidy(x): at for at, x in enumerate(declared)}
     levels = tuple(sorted(set(spelt), key=lambda x: (rank.get(x, 0), x.casefold(), x)))
     return np.array([*map(levels.index, spelt), np.nan])[codes], levels
 

@@ -147,6 +147,12 @@ def test_names_never_land_a_column_off(refusal, mark):
     assert "header in row 1 has 5 words for 6 columns" in refusal(text, time=[])
 
 
+def test_a_name_of_two_words_does_not_make_up_for_an_absent_one(read, refusal):
+    rows = lines("{d:%Y}  {d:%m} {w:7} {y:7}       20")
+    assert "stands above another column" in refusal("#     mm       w       y  of days\n" + rows)
+    assert_clean(read("year  mm       w       y     days\n" + rows))
+
+
 @pytest.mark.parametrize(
     ("name", "form"),
     [
@@ -182,8 +188,15 @@ def test_a_winter_under_its_decembers_year_is_not_sorted_to_january(refusal):
 
 
 def test_measurements_that_resemble_times_are_left_alone(read):
-    others = {"T": 20 + W, "min": W, "mm": abs(Y), "mass": 1900 + np.sort(abs(100 * W)).round()}
-    loaded = read(pd.DataFrame({"w": W, "y": Y, "source": "Survey 2020", **others}))
+    others = {
+        "T": 20 + W,
+        "min": W,
+        "mm": abs(Y),
+        "hr": 60 + np.arange(48) % 9,
+        "index": Y,
+        "mass": 1900 + np.sort(abs(100 * W)).round(),
+    }
+    loaded = read(pd.DataFrame({"w": W, "y": Y, "source": "Survey 2020", "pump": "ON", **others}))
     assert_array_equal(loaded.series.time, range(48))
 
 

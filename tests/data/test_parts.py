@@ -96,6 +96,7 @@ GIVEN = {
     "a table each": list(PLACES.values()),
     "a netCDF file each": list(map(as_series, PLACES.values())),
     "named within": [as_series(PLACES[name]).assign(station_name=name) for name in "cab"],
+    "a position each": [as_series(PLACES[n]).assign(lat=ord(n) - 90, lon=7) for n in "abc"],
     "by place and period": [LONG[:60], LONG[60:120], LONG[120:170], LONG[170:]],
     "MultiIndex": STACKED.set_index("date", append=True).droplevel(1).rename_axis(["city", "k"]),
     "concatenated": STACKED,

@@ -179,3 +179,12 @@ def test_the_summary_says_what_the_gaps_in_each_control_cost(read, table):
 def test_values_in_place_of_the_causes_name_get_a_short_message():
     with pytest.raises(UserError, match=r"^dataset.cause has 5,000 items.{,80}$"):
         option("dataset", "file", cause=list(range(5000)), effect="y")
+
+
+def test_a_category_is_one_however_it_is_typed(read, table):
+    typed = table.assign(w=["yes", "no", "No", "YES", "yes.", "no"] * 15, x=["AA", "Aa", "aa"] * 30)
+    typed.loc[3, "w"] = "yes"
+    series = read(typed, proxies="x").series
+    assert series.cause_variable.levels == ("no", "yes")
+    assert_array_equal(series.cause, [1, 0, 0, 1, 1, 0] * 15)
+    assert series.proxy_variables[0].levels == ("AA", "Aa", "aa")
