@@ -16,6 +16,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from scevae_cli.cli.compose import one_line_errors
 from scevae_cli.cli.quoting import quote_override
 from scevae_cli.data import axis, formats, glitches
+from scevae_cli.data.date_columns import PARTS
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import listing, present
 from scevae_cli.data.series import Variable
@@ -45,17 +46,23 @@ def inspect(file: str, overrides: Sequence[str]) -> None:
     given = _dataset_values(file, overrides)
     settings: Settings = option("dataset", "file", **dict.fromkeys(_ROLES, _UNNAMED) | given)
     named = formats.wanted(settings, ())
-    wanted = Wanted([name for name in named.variables if name != _UNNAMED], named.others, True)
+    variables = [name for name in named.variables if name != _UNNAMED]
+    wanted = Wanted(variables, named.others, _MOST_COLUMNS + len(PARTS))
     files = formats.paths(settings)
     try:
-        columns = _show_files(files, settings, wanted)
+        text, columns = _read_files(files, settings, wanted)
     except UserError:
         # The columns help to choose the setting that the error asks for.
         for header in dict.fromkeys([settings.header, "none"]):
             with suppress(UserError):
-                _show_files(files[:1], replace(settings, time=[], step=None, header=header), wanted)
+                plain = replace(settings, time=[], step=None, header=header)
+                text = _read_files(files[:1], plain, wanted)[0]
+                print(
+                    f"It cannot be read as it is. With its rows in order:\n\n{text}\n", flush=True
+                )
                 break
         raise
+    print(text, end="\n\n")
     print("To start from, with your own choice of cause, effect and proxies:")
     print(f"  {_command(file, overrides, given, columns)}")
 
@@ -80,11 +87,12 @@ def _dataset_values(file: str, overrides: Sequence[str]) -> dict[str, Any]:
     return {"path": file} | values
 
 
-def _show_files(files: Sequence[Path], settings: Settings, wanted: Wanted) -> list[_Column]:
+def _read_files(
+    files: Sequence[Path], settings: Settings, wanted: Wanted
+) -> tuple[str, list[_Column]]:
     with formats.open_files(files, settings, wanted) as sources:
         shown = [_read(source, sources, settings, wanted) for source in sources]
-    print(*(text for text, _ in shown), sep="\n\n", end="\n\n")
-    return [column for _, columns in shown for column in columns]
+    return "\n\n".join(text for text, _ in shown), [c for _, columns in shown for c in columns]
 
 
 def _read(
@@ -106,7 +114,7 @@ def _read(
                 raise
             errors.append(error)
             problem = str(error).split("; ")[0].removeprefix(f"{source.file}, ")
-            columns.append(_Column(spelt, [name, "unread", "", "", "", problem]))
+            columns.append(_Column(spelt, [name, "text", "", "", "", problem]))
     if errors and not fields:
         raise errors[0]
     notes = [note for note in source.notes if " has the categories " not in note]

@@ -28,7 +28,7 @@ class Wanted(NamedTuple):
 
     variables: Sequence[str]
     others: Sequence[str]  # those of the time, the station and the selection
-    every: bool = False  # whether the other columns are needed too
+    leading: int = 1  # so many columns are needed whatever their names
 
     @property
     def names(self) -> list[str]:
@@ -53,10 +53,13 @@ def with_names(names: Sequence[str]) -> list[str]:
 
 
 def columns_in_use(names: Sequence[str], sample: Sequence[list[str]], wanted: Wanted) -> list[int]:
-    """The first, the wanted ones, and any that could hold a time or a place."""
-    if wanted.every or len(names) <= 3 or month_columns(names):
+    """The leading, the wanted ones, and any that could hold a time or a place."""
+    if month_columns(names):
         return list(range(len(names)))
-    asked = {0, *(index for name in wanted.names for index in matches(name, names))}
+    asked = {
+        *range(wanted.leading),
+        *(index for name in wanted.names for index in matches(name, names)),
+    }
     places = set(named_like(f"{LATITUDE}|{LONGITUDE}|{STATION}", names))
     cells = [*zip(*sample[:12], strict=False), *[()] * len(names)]
     return [
