@@ -26,11 +26,27 @@ class Screened(NamedTuple):
 
 def screen(columns: Sequence[tuple[Array, Variable]]) -> list[Screened]:
     sizes = [_sizes(data, variable) for data, variable in columns]
-    unusual = sum(size > _UNUSUAL for size in sizes)
-    return [
-        _screen(data, variable, size, witnessed=unusual > (size > _UNUSUAL))
+    slips = [
+        _off_a_steady_course(variable.to_user(data)) if _is_enough(size) else size < 0
         for (data, variable), size in zip(columns, sizes, strict=True)
     ]
+    # An event shows in other variables too. A glitch in one of them is no sign of it.
+    signs = [
+        (size > _UNUSUAL) & (size <= _BEYOND_EVENTS) & ~slipped
+        for size, slipped in zip(sizes, slips, strict=True)
+    ]
+    all_signs, found = np.sum(signs, axis=0), []
+    for column, size, glitches, own in zip(columns, sizes, slips, signs, strict=True):
+        if _is_enough(size) and size.max() > _ALONE:
+            glitches = _judged(*column, size, glitches, witnessed=all_signs > own)
+        squares = np.where(glitches, 0, size) ** 2
+        weighty = (size > _ALONE) & (squares > min(_WEIGHTY * squares.sum(), _WILD**2))
+        found.append(Screened(glitches, weighty))
+    return found
+
+
+def _is_enough(size: Array) -> bool:
+    return bool(np.count_nonzero(size) >= _ENOUGH)
 
 
 def _usual_extreme(distances: Array) -> float:
@@ -48,19 +64,11 @@ def _sizes(data: Array, variable: Variable) -> Array:
     return distance / _usual_extreme(apart) if len(apart) >= _FEWEST else np.zeros(len(data))
 
 
-def _screen(data: Array, variable: Variable, size: Array, witnessed: Mask) -> Screened:
-    """`witnessed` marks the steps at which another variable is unusual."""
-    glitches = np.zeros(len(data), bool)
-    if np.count_nonzero(size) >= _ENOUGH:
-        glitches = _off_a_steady_course(variable.to_user(data))
-        if size.max() > _ALONE:
-            glitches |= _beyond_the_rest(data, variable, size * ~glitches, witnessed)
-    squares = np.where(glitches, 0, size) ** 2
-    return Screened(glitches, (size > _ALONE) & (squares > _WEIGHTY * squares.sum()))
+def _judged(data: Array, variable: Variable, size: Array, slipped: Mask, witnessed: Mask) -> Mask:
+    """The slips, and values that come from nowhere and are gone within a few steps.
 
-
-def _beyond_the_rest(data: Array, variable: Variable, size: Array, witnessed: Mask) -> Mask:
-    """Values that come from nowhere, and are gone within a few steps."""
+    `witnessed` marks the steps at which another variable is unusual.
+    """
     far, calm = size > _FAR, np.isfinite(data) & (size <= _FAR)
     low, centre, high = np.quantile(data[calm], [0.01, 0.5, 0.99])
     spells = np.cumsum(far & ~np.r_[False, far[:-1]]) * far
@@ -69,15 +77,16 @@ def _beyond_the_rest(data: Array, variable: Variable, size: Array, witnessed: Ma
         return np.bincount(spells, marked)[spells] * far
 
     length = in_spell(far)
-    wild = (length <= _LONGEST) & (in_spell(size > _WILD) > 0)
+    wild = slipped | ((length <= _LONGEST) & (in_spell(size > _WILD) > 0))
     # Smoke, floods and outbreaks come in amounts with a long upper tail, and seldom alone.
     amounts = np.nanmin(data) >= 0
     counts = amounts and not (data[calm] % 1).any()
     if amounts and high - centre > 1.5 * (centre - low):
-        backed = (length > 1) | witnessed
+        backed = far & (witnessed | ((length > 1) & ~slipped))
         return wild & (~backed | (in_spell(size > _BEYOND_EVENTS) > 0))
     if counts:  # they have no point to slip, and a disaster may well triple them
-        return wild & (in_spell((data > 5 * centre) | (size > _BEYOND_EVENTS) | (data < low)) > 0)
+        unlikely = (data > 5 * centre) | (data < low) | (size > _BEYOND_EVENTS)
+        return wild & (slipped | (in_spell(unlikely) > 0))
     # Where nothing else comes near it, a value that is ordinary but for its point has slipped.
     alone = (length == 1) & (size > _ALONE) & ~witnessed & ~wild
     if np.array_equal(far & ~wild, alone) and alone.sum() <= 2:

@@ -22,7 +22,10 @@ from scevae_cli.errors import UserError, require
 
 @dataclass(frozen=True)
 class Grid:
-    """A series in every cell. Cell i lies at `np.unravel_index(i, shape)` along `dims`."""
+    """A series in every cell. Cell i lies at `np.unravel_index(i, shape)` along `dims`.
+
+    The only coordinates without a dimension are CF grid mappings.
+    """
 
     dims: tuple[str, ...]
     shape: tuple[int, ...]
@@ -268,6 +271,7 @@ class Reading:
             return Loaded(series, checksum, tuple(notes))
 
         assembler = self.assembler
+        mappings = {key: c for other in cells for key, c in other.coords.items() if not c[0]}
         sizes = " by ".join(f"{size:,} {dim}" for dim, size in space.sizes.items())
         notes = [*self._all_notes(), f"Cells: {sizes}."]
         if self.settings.region:
@@ -277,7 +281,7 @@ class Reading:
         return Grid(
             tuple(space.sizes),
             space.shape,
-            space.coords,
+            mappings | space.coords,
             space.latitude,
             space.longitude,
             inside,

@@ -155,9 +155,14 @@ class Table:
         levels = [name for name in self.sheets[0].levels if name not in self._time_names]
         levels = [name for name in levels if name != "index" or len(levels) == 1]
         levels = [name for name in levels if not named_like(NOT_SPACE, [name])]
-        if not levels or (self._time_names and not shared and self.settings.space == "mean"):
+        if not levels:
             return None
         labels = values.as_text(self._frame[levels[0]])
+        # Where no two rows share a time, a level of years or of weekdays names no place.
+        blocks = (labels != labels.shift(fill_value="")).sum() == labels.nunique()
+        named = blocks and not values.is_number(labels.iloc[0])
+        if self._time_names and self.settings.space == "mean" and not (shared or named):
+            return None
         for name in levels[1:]:
             if not pd.MultiIndex.from_arrays([labels, times.ticks]).is_unique:
                 labels = labels + ", " + values.as_text(self._frame[name])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.signal import lfilter
 
+import scevae_cli
 from scevae_cli.data import file
 from scevae_cli.settings import option
 
@@ -69,6 +70,13 @@ def test_a_slip_is_found_within_a_rivers_range_and_in_anomalies():
     assert sorted(np.argwhere(np.isnan(load(table)[0])).tolist()) == sorted([[low, 0], [9, 1]])
 
 
+def test_a_row_that_lost_its_decimal_points_is_no_event():
+    rivers = np.exp(lfilter([0.15], [1, -0.95], [W, Y, X, C])).T
+    rivers[200] *= 10
+    assert np.isnan(load(TABLE * 0 + rivers)[0]).sum(axis=1).tolist() == [0] * 200 + [4] + [0] * 199
+
+
+HAZE = 8 * np.exp(lfilter([0.2], [1, -0.9], W))
 SKEWED = 8 * np.exp(0.5 * W)
 EVENTS = {
     "flood": {"w": with_cells(SKEWED, 100, [40, 150, 900, 400, 150, 60])},
@@ -78,6 +86,10 @@ EVENTS = {
     "one day's outbreak": {"y": with_cells(RNG.poisson(3, STEPS), 100, [30])},
     "smoke": {"w": with_cells(SKEWED, 100, [90, 300, 110])},
     "a smoke day that shows": {"w": with_cells(SKEWED, 100, [300]), "y": with_cells(Y, 100, [6])},
+    "the same in steady air": {
+        "w": with_cells(HAZE, 100, [10 * HAZE[100]]),
+        "y": with_cells(Y, 100, [6]),
+    },
     "cloudburst": {"w": with_cells(RNG.gamma(0.5, 8, STEPS) * (X > 0), 100, [140])},
     "switch": {"w": 1.0 * (np.arange(STEPS) > 390)},
 }
@@ -94,3 +106,11 @@ def test_an_event_that_could_decide_the_estimate_is_named():
     notes = load(TABLE.assign(**EVENTS["a smoke day that shows"]))[1]
     assert "Warning: w is 300 at 2020-04-10, which is kept" in notes
     assert "Warning" not in load(TABLE)[1]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_cause_that_switches_once_is_fitted_without_a_raw_warning():
+    switch = 1.0 * (np.arange(STEPS) >= 200)
+    table = pd.DataFrame({"w": switch, "y": 2 * switch + W + Y, "a": W + X, "b": W + C})
+    effect = scevae_cli.estimate(table, "w", "y", ["a", "b"], checks="none").effect["immediate"]
+    assert effect["lower"] < 2 < effect["upper"]

@@ -191,7 +191,7 @@ def test_dates_beside_a_bare_axis_are_its_time(read):
 def test_a_map_keeps_the_projection_and_the_units(settings_for, reference):
     data = grid(j=("j", range(6), {"units": "km"}), i=("i", range(5), {"units": "km"}))
     data["crs"] = ((), 0, {"grid_mapping_name": "polar_stereographic", "standard_parallel": 70.0})
-    data["w"].attrs["grid_mapping"] = data["y"].attrs["grid_mapping"] = reference
+    data["w"].attrs["grid_mapping"] = reference
     for found in (file.open_grid(settings_for(data), 0), file.grid_from_memory(data, ROLES)):
         coords = xr.Dataset(coords=found.coords)
         assert (coords["crs"].dims, coords["crs"].attrs) == ((), data["crs"].attrs)

@@ -134,6 +134,12 @@ def test_files_in_doubt_are_places_only_when_that_is_said(settings_for, refusal)
     assert file.open_grid(settings_for(*years, space="cells", station="file"), 0).size == 2
 
 
+def test_places_that_never_overlap_are_still_places():
+    for keys, expected in ((["north", "south"], 1), ([2010, 2011], 0)):
+        notes = file.from_memory(pd.concat([WHOLE[:60], WHOLE[60:]], keys=keys), roles()).notes
+        assert sum(note.startswith("Mean of 2 places") for note in notes) == expected
+
+
 def test_frames_without_dates_are_not_strung_together():
     first, second = (record(seed).drop(columns="date") for seed in (1, 2))
     keyed = pd.concat([first, second], keys=["north", "south"])
