@@ -106,7 +106,7 @@ def as_names(value: Any, key: str) -> list[str]:
     items = [] if value is None else value if isinstance(value, list | tuple) else [value]
     require(
         not any(item is None or isinstance(item, list | dict) for item in items),
-        f"dataset.{key}={value} must be one item or a list such as [a,b]",
+        f"dataset.{key}={value!s:.60} must be one item or a list such as [a,b]",
     )
     return [str(item) for item in items]
 

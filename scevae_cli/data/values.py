@@ -71,10 +71,12 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def equal_to(value: object, text: pd.Series) -> Mask:
-    """The cells that are spelt like `value`, or failing that are the same number."""
+    """The cells that are spelt like `value`, or failing that are the same number or word."""
     found = (text == str(value)).to_numpy(bool)
-    if found.any() or not re.fullmatch(_PLAIN, str(value)):
+    if found.any():
         return found
+    if not re.fullmatch(_PLAIN, str(value)):
+        return (text.str.lower() == str(value).lower()).to_numpy(bool)
     numeric = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
     number = float(str(value))
     return np.isclose(numeric, number, 1e-6 if number % 1 else 0, 0)  # as in single precision

@@ -263,9 +263,11 @@ def test_ordered_categories_keep_their_order():
         assert_array_equal(series.cause, W > 0)
 
 
-@pytest.mark.parametrize(("value", "row"), [("3_1", 0), (31, 1), ("1.10", 2), ("7", 3), (1.1, 4)])
+@pytest.mark.parametrize(
+    ("value", "row"), [("3_1", 0), (31, 1), ("1.10", 2), ("7", 3), (1.1, 4), ("true", 5)]
+)
 def test_a_selection_goes_by_spelling_before_value(read, value, row):
-    plots = ["3_1", "31", "1.10", "7.0", "1.1"]
+    plots = ["3_1", "31", "1.10", "7.0", "1.1", "True"]
     table = pd.concat(FRAME.assign(plot=plot, w=W + at) for at, plot in enumerate(plots))
     assert_array_equal(read(table, select={"plot": value}).series.cause, W + row)
 
