@@ -76,7 +76,7 @@ class Times:
         return np.array([date.year * 12 + date.month - 1 for date in self.values], np.int64)
 
     def label(self, position: int | np.integer) -> str:
-        text = str(self.at(self.ticks[[position]]).values[0])
+        text = str(self.at(self.ticks[[int(position)]]).values[0])
         return text.replace("T", " ").removesuffix(".000000").removesuffix(" 00:00:00")
 
 
