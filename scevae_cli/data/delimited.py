@@ -49,6 +49,7 @@ def read_text(path: Path, file: str, wanted: Wanted, settings: Settings) -> Shee
     layouts = {
         each: header.find(readable(each), wanted.names, settings.header, each == " ")
         for each in _SEPARATORS
+        if each == "," or each.encode() in content
     }
     split = {each: sum(len(cells) > 1 for cells in layouts[each].sample) for each in layouts}
     likely = [each for each in layouts if split[each] >= max(split.values()) / 2]

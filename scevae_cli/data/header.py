@@ -41,7 +41,8 @@ def _is_figure(cell: str) -> bool:
 
 def _shape(cells: list[str]) -> tuple[int, int] | None:
     """A row's length and the place of its first number or time, if it has one."""
-    places = (index for index, cell in enumerate(cells[:50]) if _is_figure(cell.strip()))
+    test = _is_figure if len(cells) > 1 else is_number  # a wrong separator leaves lines whole
+    places = (index for index, cell in enumerate(cells[:50]) if test(cell.strip()))
     first = None if cells[0].startswith("#") else next(places, None)
     return None if first is None else (len(cells), first)
 
