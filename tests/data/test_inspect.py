@@ -1,13 +1,13 @@
 """`scevae inspect`, through the command."""
 
 import shlex
+from unittest.mock import patch
 
 import pytest
 
 from scevae_cli.cli import main
-from scevae_cli.cli.compose import config_loader, plan_run
-from scevae_cli.cli.quoting import quote_override
 from scevae_cli.data import file
+from scevae_cli.errors import UserError
 
 
 @pytest.fixture
@@ -25,11 +25,16 @@ def inspect(capsys, tmp_path, monkeypatch):
 
 def suggested_series(printed):
     """What the last line reads, once a shell and Hydra have had it."""
-    scevae, run, *words = shlex.split(printed.splitlines()[-1])
-    assert (scevae, run) == ("scevae", "run")
-    overrides = [quote_override(word, False) for word in words]
-    planned = plan_run(config_loader(None, None), "config", overrides, [])
-    return file.load(planned.job.settings.dataset, 0).series
+    scevae, *words = shlex.split(printed.splitlines()[-1])
+    load, loaded = file.load, []
+
+    def load_and_stop(*arguments):
+        loaded.append(load(*arguments))
+        raise UserError("no fit is needed")
+
+    with patch.object(file, "load", load_and_stop):
+        assert (scevae, main(words)) == ("scevae", 2)
+    return loaded[0].series
 
 
 def test_it_shows_the_time_and_each_column(inspect, table):
