@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from scevae_cli.data.series import Loaded, Series
 from scevae_cli.effects.checks import run_checks
-from scevae_cli.effects.curves import check_reference
+from scevae_cli.effects.curves import check_reference, observed_doses
 from scevae_cli.effects.evaluate import evaluate
 from scevae_cli.effects.refit import score_by_refit
 from scevae_cli.effects.result import Result
@@ -35,7 +35,7 @@ def analyse(
     model, seed, cache = settings.model, settings.seed, settings.cache
     restore = implementation("model", model.name).restore
     # Before the fit, which takes long, because these may still find fault with the input.
-    check_reference(loaded.series, settings.reference)
+    check_reference(loaded.series, observed_doses(loaded.series), settings.reference)
     intervention = implementation("intervention", settings.intervention.name).intervene(
         loaded, settings.intervention, stream(seed, "intervention")
     )

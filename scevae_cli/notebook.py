@@ -20,10 +20,10 @@ from scevae_cli.effects.result import Effect, Result
 from scevae_cli.errors import require
 from scevae_cli.maps import folder as maps
 from scevae_cli.models.base import Verdict
-from scevae_cli.report.map_page import map_drawers, map_summary
-from scevae_cli.report.page import run_figures, run_fragment
+from scevae_cli.pooling import folder as pooling
+from scevae_cli.report.kinds import kind_of
+from scevae_cli.report.page import run_fragment
 from scevae_cli.report.plotting import style
-from scevae_cli.report.terminal import run_summary
 from scevae_cli.report.tidy import tidy_effects
 from scevae_cli.runs.cache import StoredFit
 from scevae_cli.runs.claims import claim_run, folder_lock, identity
@@ -46,7 +46,7 @@ class Estimate(Result):
 
     settings: RunSettings
     provenance: Provenance
-    fit: StoredFit | None  # a map keeps none
+    fit: StoredFit | None  # a map or a pooled effect keeps none
 
     @property
     def effect(self) -> Effect:
@@ -75,7 +75,7 @@ class Estimate(Result):
             return drawers[name]()
 
     def _drawers(self) -> dict[str, Callable[[], Figure]]:
-        return (map_drawers if self.settings.is_map else run_figures)(self)
+        return kind_of(self).figures(self)
 
     def save(self, folder: Path | str) -> Path:
         """Write the run's folder, with its report. A folder that holds another run is refused."""
@@ -84,13 +84,13 @@ class Estimate(Result):
         claim_run(folder, {**identity(self.settings), "data": self.provenance["input_checksum"]})
         with folder_lock(folder):
             if self.fit is None:
-                maps.save(folder, self, self.provenance)
+                (maps if self.settings.is_map else pooling).save(folder, self, self.provenance)
             else:
                 experiment.save(folder, self, self.fit, self.provenance)
         return folder
 
     def __repr__(self) -> str:
-        return map_summary(self) if self.settings.is_map else run_summary(self.metrics)
+        return kind_of(self).summary(self)
 
     def _repr_html_(self) -> str | None:
         return None if self.settings.is_map else run_fragment(self)
@@ -127,9 +127,10 @@ def estimate(
     chosen = _settings({**columns, **options, **(settings or {})})
     device = device_for(chosen)
     with _one_thread(chosen), Display(f"Fitting model={chosen.model.name}") as display:
-        if chosen.is_map:
+        if chosen.by_place:
+            combine = maps.estimate_map if chosen.is_map else pooling.estimate_pooled
             grid, fit = grid_from_memory(data, chosen.dataset), None
-            result, checksum = maps.estimate_map(grid, chosen, device, display.show), grid.checksum
+            result, checksum = combine(grid, chosen, device, display.show), grid.checksum
         else:
             loaded = from_memory(data, chosen.dataset, columns_to_read(chosen))
             result, fit = analyse(loaded, chosen, device, display.show)

@@ -61,7 +61,8 @@ class RunSettings:
             self.reference in ("mean", "minimum") or type(self.reference) in (int, float),
             f"reference={self.reference} is unknown; use mean, minimum or a value of the cause",
         )
-        self._check_model()
+        if self.model:
+            self._check_model()
         require(
             self.checks in ("none", "quick", "all"),
             f"checks={self.checks} is unknown; use none, quick or all",
@@ -80,16 +81,35 @@ class RunSettings:
     def _check_model(self) -> None:
         outcome = getattr(self.dataset, "outcome", "continuous")
         by = getattr(self.dataset, "by", None)
-        if outcome != "continuous" or by:
-            asked = f"dataset.by={by}" if by else f"dataset.outcome={outcome}"
+        model = implementation("model", self.model.name)
+        needs = {
+            f"dataset.outcome={outcome}": outcome != "continuous",
+            f"dataset.by={by}": by,
+            f"dataset.space={self.space}": self.space in ("pooled", "stacked"),
+        }
+        for asked, needed in needs.items():
             require(
-                getattr(implementation("model", self.model.name), "GENERALISED", False),
+                not needed or getattr(model, "GENERALISED", False),
                 f"model={self.model.name} cannot fit {asked}; use model=structured or regression",
             )
+        # Beyond the lags that a model looks at, it would report a precise zero.
+        if key := getattr(model, "LONGEST_LAG", None):
+            usual = option_values("model", self.model.name)[key]
+            if getattr(self.model, key) == usual < (self.horizon or 0):
+                self.model = replace(self.model, **{key: self.horizon})
 
     @property
     def is_map(self) -> bool:
-        return getattr(self.dataset, "space", None) == "cells"
+        return self.space == "cells"
+
+    @property
+    def space(self) -> str:
+        return getattr(self.dataset, "space", "mean")
+
+    @property
+    def by_place(self) -> bool:
+        """Whether each place gets a fit of its own."""
+        return self.space in ("cells", "pooled")
 
 
 def implementation(group: str, name: str) -> ModuleType:

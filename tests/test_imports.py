@@ -8,6 +8,7 @@ from scevae_cli.settings import PACKAGE
 LAYERS = [
     "cli __init__",
     "reproduce notebook",
+    "pooling",
     "maps",
     "experiment",
     "analysis",

@@ -22,9 +22,11 @@ def attempt(job: Job, progress: Progress) -> bool | Failure:
     """Run the job, and give whether there was anything to do, or why it failed."""
     from scevae_cli import experiment
     from scevae_cli.maps import folder as maps
+    from scevae_cli.pooling import folder as pooling
 
     try:
-        return (maps if job.settings.is_map else experiment).run(job, progress)
+        way = {"cells": maps, "pooled": pooling}.get(job.settings.space, experiment)
+        return way.run(job, progress)
     except Exception as error:
         failure = Failure.of(error)
         with suppress(OSError):  # a full disk must not hide the first error

@@ -6,23 +6,20 @@ from pathlib import Path
 import pandas as pd
 
 from scevae_cli.cli.caveats import run_caveats, sweep_caveats
-from scevae_cli.effects.field import is_map
 from scevae_cli.errors import require
 from scevae_cli.maps.tiles import join_sweep
-from scevae_cli.report.map_page import map_page, map_summary
-from scevae_cli.report.page import run_page
+from scevae_cli.report.kinds import kind_of
 from scevae_cli.report.sweep import sweep_page, sweep_table
-from scevae_cli.report.terminal import paragraph, run_summary
+from scevae_cli.report.terminal import paragraph
 from scevae_cli.runs.atomic import write_text
 from scevae_cli.runs.claims import METRICS, REPORT, RUN_RECORD, SUMMARY, SWEEP_RECORD
-from scevae_cli.runs.folder import load_metrics, load_run
+from scevae_cli.runs.folder import load_run
 from scevae_cli.runs.summary import summarise, write_csv
 
 
 def describe_run(folder: Path) -> str:
-    metrics = load_metrics(folder)
-    text = map_summary(load_run(folder)[0]) if is_map(metrics) else run_summary(metrics)
-    return f"{text}\n\nReport: {folder / REPORT}"
+    result, _ = load_run(folder)
+    return f"{kind_of(result).summary(result)}\n\nReport: {folder / REPORT}"
 
 
 def write_sweep_report(
@@ -52,8 +49,7 @@ def rebuild(folder: Path) -> str:
         f"{folder} is not the folder of a run or sweep; give one that scevae run wrote",
     )
     result, provenance = load_run(folder)
-    page = map_page if is_map(result.metrics) else run_page
-    write_text(folder / REPORT, page(result, provenance))
+    write_text(folder / REPORT, kind_of(result).page(result, provenance))
     return _after(run_caveats(folder, provenance), describe_run(folder))
 
 

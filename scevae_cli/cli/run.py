@@ -108,7 +108,7 @@ def _run_once(plan: compose.Planned) -> int:
     from scevae_cli.runs.progress import Display
 
     job = plan.job
-    if job.settings.is_map:
+    if job.settings.by_place:
         plan = plan.on_cores(worker_count(plan.config.hydra.launcher))
     device_for(job.settings)  # refuse a missing GPU before the folder is made
     callbacks = Callbacks(plan.config)

@@ -13,13 +13,13 @@ from scevae_cli.runs.pool import Task
 
 def schedule(plans: Sequence[Planned], gpu_batch: int) -> list[Task]:
     """Any batches of GPU fits, and then a task for each job, in the order of `plans`."""
-    batches = _gpu_batches([p.job for p in plans if not p.job.settings.is_map], gpu_batch)
+    batches = _gpu_batches([p.job for p in plans if not p.job.settings.by_place], gpu_batch)
     tasks = [Task(_fit_batch, (batch,), on_gpu=True) for batch in batches]
     batch_of = {job.number: index for index, batch in enumerate(batches) for job in batch}
     first_twin: dict[str, int] = {}
     for plan in plans:
         job = plan.job
-        if job.settings.is_map:  # it makes its own batches, of cells
+        if job.settings.by_place:  # it makes its own batches, of cells
             tasks.append(Task(execute, (plan,), on_gpu=device_for(job.settings) != "cpu"))
             continue
         after = batch_of.get(job.number)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from scevae_cli.data.series import Array, Variable
+from scevae_cli.data.series import Array, Series, Variable
 from scevae_cli.effects import sizes
 from scevae_cli.effects.curves import Curves
 from scevae_cli.effects.sizes import Band
@@ -62,37 +62,63 @@ def paths(fit: Fit, path: Array, factual: Array, altered: Array, truth: Array | 
 
 def responses(fit: Fit, response: Array, curves: Curves, per: float) -> xr.Dataset:
     series, history, bounded = fit.series, fit.findings.history, fit.findings.bounded
-    cause, effect, ratio = series.cause_variable, series.effect_variable, sizes.ratio_name(series)
-    meaning, units = f"response in {sizes.unit(series)}", _slope_units(cause, effect)
-    variables = _with_bounds("impulse_response", "lag", Band.of(response, bounded), meaning, units)
-    scales: dict[str, tuple[str, str, Callable[[Array], Array]]] = {
-        "response": (f"change in mean {effect.name}", effect.units, curves.in_outcome_units)
-    }
-    if ratio:
-        scales["ratio"] = (f"{ratio} of {effect.name}", "", sizes.ratio)
-        rise = sizes.rise(series, per)
-        slopes = Band.of(rise["size"] * fit.predictor_response(curves.horizon), bounded)
-        meaning = f"{ratio} of {effect.name} per {rise['words']}"
-        variables |= _with_bounds("impulse_ratio", "lag", slopes.map(sizes.ratio), meaning, "")
-    spans = {
-        "dose": (("dose",), "held at the dose", Band.of(curves.total, bounded)),
-        "dose_lag": (("dose", "lag"), "at the dose for one step", curves.by_lag),
-    }
-    for span, (axes, how, band) in spans.items():
-        if band is None:
-            continue
-        for scale, (what, units, convert) in scales.items():
-            meaning = f"{what} with {cause.name} {how} instead of at the reference"
-            variables |= _with_bounds(f"{span}_{scale}", axes, band.map(convert), meaning, units)
-    coordinates = {
-        "lag": _variable("lag", np.arange(response.shape[1]), "steps after the impulse"),
-        "dose": _variable("dose", cause.to_user(curves.doses), cause.name, cause.units),
-    }
+    own, predictor = (
+        Band.of(each, bounded) for each in (response, fit.predictor_response(curves.horizon))
+    )
+    variables = by_lag(series, own, predictor, per)
+    variables |= by_dose(series, "dose", curves.total, curves.in_outcome_units)
+    if curves.by_lag:
+        variables |= by_dose(series, "dose_lag", curves.by_lag, curves.in_outcome_units)
+    coordinates = axes(series, curves.horizon, curves.doses)
     if history:
         coordinates["step"] = _variable("step", history["step"], "optimiser step")
         for period in ("train", "test"):
             variables[f"rmse_{period}"] = _variable("step", history[period], f"{period} RMSE of Y")
     return xr.Dataset(variables, coordinates)
+
+
+def axes(series: Series, horizon: int, doses: Array) -> dict[str, Any]:
+    cause = series.cause_variable
+    return {
+        "lag": _variable("lag", np.arange(horizon + 1), "steps after the impulse"),
+        "dose": _variable("dose", cause.to_user(doses), cause.name, cause.units),
+    }
+
+
+def by_lag(series: Series, own: Band, predictor: Band, per: float) -> dict[str, Any]:
+    """The slopes of Y itself and of its predictor."""
+    units = _slope_units(series.cause_variable, series.effect_variable)
+    variables = _with_bounds(
+        "impulse_response", "lag", own, f"response in {sizes.unit(series)}", units
+    )
+    if ratio := sizes.ratio_name(series):
+        meaning = f"{ratio} of {series.effect_variable.name} per {sizes.rise(series, per)['words']}"
+        variables |= _with_bounds(
+            "impulse_ratio", "lag", sizes.as_ratio(series, per, predictor), meaning, ""
+        )
+    return variables
+
+
+def by_dose(
+    series: Series, span: str, change: Band, in_outcome_units: Callable[[Array], Array] | None
+) -> dict[str, Any]:
+    """From a change of the predictor. `span` is "dose" or "dose_lag"."""
+    effect, how = (
+        series.effect_variable,
+        "held at the dose" if span == "dose" else "at the dose for a step",
+    )
+    against = f"with {series.cause_variable.name} {how} instead of at the reference"
+    variables: dict[str, Any] = {}
+    dims = tuple(span.split("_"))
+    if in_outcome_units:
+        meaning = f"change in mean {effect.name} {against}"
+        variables |= _with_bounds(
+            f"{span}_response", dims, change.map(in_outcome_units), meaning, effect.units
+        )
+    if ratio := sizes.ratio_name(series):
+        meaning = f"{ratio} of {effect.name} {against}"
+        variables |= _with_bounds(f"{span}_ratio", dims, change.map(sizes.ratio), meaning, "")
+    return variables
 
 
 def _slope_units(cause: Variable, effect: Variable) -> str:

@@ -1,11 +1,12 @@
 """The response by dose and by lag, against a reference dose."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from scevae_cli.data.series import Array, Series
+from scevae_cli.data.series import Array, Mask, Series
 from scevae_cli.effects.result import DoseEffect, Interval
 from scevae_cli.effects.sizes import Band, number, ratio, ratio_name
 from scevae_cli.errors import require
@@ -22,9 +23,8 @@ def observed_doses(series: Series) -> Array:
     return series.cause[series.selected & np.isfinite(series.cause)]
 
 
-def check_reference(series: Series, reference: str | float) -> None:
-    observed = series.cause_variable.to_user(observed_doses(series))
-    low, high = observed.min(), observed.max()
+def check_reference(series: Series, doses: Array, reference: str | float) -> None:
+    low, high = series.cause_variable.to_user(np.array([doses.min(), doses.max()]))
     require(
         isinstance(reference, str) or low - 1e-9 * abs(low) <= reference <= high + 1e-9 * abs(high),
         f"reference={reference} is not a value that {series.cause_variable.name} takes; "
@@ -45,6 +45,40 @@ def dose_grid(observed: Array, count: int) -> Array:
     return np.array([float(f"{dose:.12g}") for dose in multiples * step])
 
 
+def core_of(doses: Array, observed: Array) -> Mask:
+    low, high = np.quantile(observed, CORE)
+    core = (doses >= low) & (doses <= high)
+    return core if core.sum() > 1 else np.ones_like(core)
+
+
+def is_bent(doses: Array, curve: Array, observed: Array) -> bool:
+    """Whether the curve is materially far from its best line, over the observed doses."""
+    nearest = np.searchsorted((doses[1:] + doses[:-1]) / 2, observed)
+    (spread, shared), (_, own) = np.cov(
+        doses, curve, fweights=np.bincount(nearest, minlength=len(doses))
+    )
+    return bool(shared**2 < (1 - MATERIAL_BEND**2) * spread * own)
+
+
+def at_percentiles(
+    series: Series,
+    doses: Array,
+    observed: Array,
+    total: Band,
+    in_outcome_units: Callable[[Array], Array] | None,
+) -> list[DoseEffect]:
+    nearest = np.abs(doses - np.percentile(observed, PERCENTILES)[:, None]).argmin(axis=1)
+    return [
+        {
+            "dose": float(series.cause_variable.to_user(doses[index])),
+            "percentile": percentile,
+            "response": total[index].map(in_outcome_units).interval() if in_outcome_units else None,
+            "ratio": total[index].map(ratio).interval() if ratio_name(series) else None,
+        }
+        for index, percentile in dict(zip(nearest, PERCENTILES, strict=True)).items()
+    ]
+
+
 @dataclass(frozen=True)
 class Curves:
     """Doses are on the model's scale, and changes on the predictor's."""
@@ -54,12 +88,12 @@ class Curves:
     asked: str | float  # the setting `reference`
 
     @cached_property
-    def _observed(self) -> Array:
+    def observed(self) -> Array:
         return observed_doses(self.fit.series)
 
     @cached_property
     def doses(self) -> Array:
-        return dose_grid(self._observed, self.fit.doses)
+        return dose_grid(self.observed, self.fit.doses)
 
     @cached_property
     def _totals(self) -> Array:
@@ -69,16 +103,14 @@ class Curves:
     @cached_property
     def _least(self) -> Array:
         """(draw,) the dose with the lowest outcome, away from the tails, where little is known."""
-        low, high = np.quantile(self._observed, CORE)
-        core = (self.doses >= low) & (self.doses <= high)
-        core = core if core.sum() > 1 else np.ones_like(core)
+        core = core_of(self.doses, self.observed)
         return self.doses[core][self._totals[:, core].argmin(axis=1)]
 
     @cached_property
     def reference(self) -> float:
         if not isinstance(self.asked, str):
             return float(self.fit.series.cause_variable.from_user(np.array(self.asked)))
-        return float(self._least[0] if self.asked == "minimum" else self._observed.mean())
+        return float(self._least[0] if self.asked == "minimum" else self.observed.mean())
 
     @property
     def stated_reference(self) -> float | None:
@@ -95,25 +127,10 @@ class Curves:
         return Band.of(doses if known else doses * np.nan, self.fit.findings.bounded).interval()
 
     @cached_property
-    def total(self) -> Array:
-        """(draw, dose) summed over the horizon."""
-        return self._totals - self.fit.dose_response(self.reference, self.horizon)[:, None]
-
-    def at_percentiles(self) -> list[DoseEffect]:
-        series, wanted = self.fit.series, np.percentile(self._observed, PERCENTILES)
-        nearest = np.abs(self.doses - wanted[:, None]).argmin(axis=1)
-        found: list[DoseEffect] = []
-        for index, percentile in dict(zip(nearest, PERCENTILES, strict=True)).items():
-            band = Band.of(self.total[:, index], self.fit.findings.bounded)
-            found.append(
-                {
-                    "dose": float(series.cause_variable.to_user(self.doses[index])),
-                    "percentile": percentile,
-                    "response": band.map(self.in_outcome_units).interval(),
-                    "ratio": band.map(ratio).interval() if ratio_name(series) else None,
-                }
-            )
-        return found
+    def total(self) -> Band:
+        """(dose,) summed over the horizon."""
+        base = self.fit.dose_response(self.reference, self.horizon)[:, None]
+        return Band.of(self._totals - base, self.fit.findings.bounded)
 
     @cached_property
     def by_lag(self) -> Band | None:
@@ -133,12 +150,8 @@ class Curves:
         if self.fit.findings.bends is None or not self.fit.findings.bounded:
             return None
         immediate = np.array([self.fit.dose_response(dose, 0)[0] for dose in self.doses])
-        nearest = np.searchsorted((self.doses[1:] + self.doses[:-1]) / 2, self._observed)
-        counts = np.bincount(nearest, minlength=len(self.doses))
-        covariance = np.cov([self.doses, self._totals[0], immediate], fweights=counts)
-        straight = covariance[0, 1:] ** 2 / covariance[0, 0]
-        material = straight < (1 - MATERIAL_BEND**2) * covariance.diagonal()[1:]
-        return bool(self.fit.findings.bends and material.any())
+        bent = (is_bent(self.doses, curve, self.observed) for curve in (self._totals[0], immediate))
+        return self.fit.findings.bends and any(bent)
 
     def in_outcome_units(self, change: Array) -> Array:
         """The change of Y's mean over the selected steps, from where the reference would put it."""

@@ -10,15 +10,13 @@ import xarray as xr
 from scevae_cli.data.series import Array, Loaded, Series
 from scevae_cli.effects import contrasts, sizes
 from scevae_cli.effects.arrays import paths, responses
-from scevae_cli.effects.curves import Curves
+from scevae_cli.effects.curves import Curves, at_percentiles
 from scevae_cli.effects.result import (
-    FORMAT_VERSION,
     Effect,
     Metrics,
     PlaceboFinding,
     ProxyFinding,
     Result,
-    label,
 )
 from scevae_cli.effects.scores import scores
 from scevae_cli.effects.sizes import Band, number
@@ -46,39 +44,28 @@ def evaluate(
     factual, altered = fit.outcome(np.stack([series.filled_cause, intervention.path]))
     truth = loaded.truth(intervention.path) if loaded.truth else None
     effect = partial(sizes.effect_sizes, response, findings.bounded)
-    cause_sd, effect_sd = (np.nanstd(v[series.selected]) for v in (series.cause, series.effect))
     logged = series.effect_variable.log
     outside = _share_outside(series, intervention.path)
 
     curves = Curves(fit, horizon, reference)
     groups, groups_p_value = contrasts.by_group(fit, horizon, per)
-    controls = series.control_variables[: series.controls.shape[1] - series.further_causes]
     beside: dict[str, Effect | None] = {}
     for key, regression in (("unadjusted", sizes.unadjusted_fit), ("adjusted", sizes.adjusted_fit)):
         other = regression(series, findings.longest_lag)
         beside[key] = sizes.effect_sizes(other.impulse_response(horizon))
         beside[f"{key}_ratio"] = sizes.effect_ratio(other, horizon, per)
     metrics = {
-        "format_version": FORMAT_VERSION,
-        "model": model_name,
-        "cause": label(series.cause_variable),
-        "outcome": label(series.effect_variable),
-        "controls": [variable.name for variable in controls],
-        "steps": len(series),
-        "horizon": horizon,
+        **sizes.described(series, model_name, horizon, per),
         "effect": effect(),
-        "effect_unit": sizes.unit(series),
         "effect_percent": effect(partial(sizes.in_percent, series)) if logged else None,
-        "effect_percent_unit": sizes.unit(series, percent=True) if logged else None,
-        "effect_standardised": effect(lambda slope: slope * cause_sd / effect_sd),
-        "per": per,
-        "rise": sizes.rise(series, per),
-        "ratio_name": sizes.ratio_name(series),
+        "effect_standardised": effect(lambda slope: slope * sizes.standardising(series)),
         "effect_ratio": sizes.effect_ratio(fit, horizon, per),
         **beside,
         "reference": curves.stated_reference,
         "least_risk": curves.least_risk,
-        "doses": curves.at_percentiles(),
+        "doses": at_percentiles(
+            series, curves.doses, curves.observed, curves.total, curves.in_outcome_units
+        ),
         "curved": curves.curved,
         "by": series.groups and series.groups.by,
         "groups": groups,

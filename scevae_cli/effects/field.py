@@ -1,7 +1,6 @@
 """The outcome of a map: what its `metrics.json` and `results.nc` hold."""
 
-from collections.abc import Mapping
-from typing import Any, TypedDict, get_args
+from typing import TypedDict, get_args
 
 import xarray as xr
 
@@ -18,6 +17,7 @@ ESTIMATES = {
 # A cell's verdict, or why it has none. Its place here is its `verdict_code`.
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 STATES = (*VERDICTS, "failed", "no_data", "pending", "outside")
+SCORES = ("rmse_ite", "rmse_ite_zero", "rmse_y", "rmse_y_counterfactual", "ate_train", "ate_test")
 
 
 class Reason(TypedDict):
@@ -51,10 +51,6 @@ class MapMetrics(TypedDict):
     reasons: list[Reason]  # the commonest
     notes: list[str]
     fit_reused: bool
-
-
-def is_map(metrics: Mapping[str, Any]) -> bool:
-    return metrics.get("space") == "cells"
 
 
 def flag_of(estimate: str) -> str:

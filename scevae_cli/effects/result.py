@@ -68,7 +68,7 @@ class DoseEffect(TypedDict):
 
     dose: float
     percentile: int  # of the cause, that the dose is next to
-    response: Interval  # in Y's own units
+    response: Interval | None  # in Y's own units; None where ratios are pooled
     ratio: Interval | None
 
 
@@ -88,6 +88,22 @@ class CauseEffect(TypedDict):
     verdict: Verdict
     verdict_reason: str
     curved: bool | None
+
+
+class PlaceEffect(TypedDict):
+    name: str
+    effect: Effect
+    effect_ratio: Effect | None
+    verdict: str  # or why it has none
+    reason: str
+    steps: int
+    weight: float  # zero if it is left out
+
+
+class Heterogeneity(TypedDict):
+    sd: float  # of the total effect, or of its log ratio, per unit of the cause
+    i2: float
+    p_value: float
 
 
 class Metrics(TypedDict):
@@ -123,6 +139,13 @@ class Metrics(TypedDict):
     groups_p_value: NotRequired[float | None]
     causes: NotRequired[list[CauseEffect]]  # empty with one cause
     no_checks_reason: NotRequired[str | None]
+    # Data with several places. A pooled result has no paths, intervention, scores or proxies.
+    space: NotRequired[str | None]  # "mean", "stacked" or "pooled"
+    place_count: NotRequired[int]
+    places: NotRequired[list[PlaceEffect]]
+    heterogeneity: NotRequired[Heterogeneity]
+    prediction: NotRequired[Effect]  # for a new place
+    prediction_ratio: NotRequired[Effect | None]
     converged: NotRequired[bool | None]
     misfit_share: NotRequired[float | None]  # of the total effect's interval
     placebos: NotRequired[list[PlaceboFinding]]

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from scevae_cli.data.series import Array, Series
-from scevae_cli.effects.result import Effect, Interval, Rise
+from scevae_cli.effects.result import FORMAT_VERSION, Effect, Interval, Rise, label
 from scevae_cli.models import regression
 from scevae_cli.models.base import Fit, Problem
+from scevae_cli.models.levels import demeaned
 from scevae_cli.settings import option
 
 HORIZON, SHORTEST_HORIZON, STEPS_PER_HORIZON = 30, 5, 4
@@ -30,6 +32,9 @@ class Band:
             return cls(draws[0], unknown, unknown)
         lower, upper = np.quantile(draws[1:], [0.025, 0.975], axis=0, method="hazen")
         return cls(draws[0], np.minimum(lower, draws[0]), np.maximum(upper, draws[0]))
+
+    def __getitem__(self, index: Any) -> "Band":
+        return Band(self.estimate[index], self.lower[index], self.upper[index])
 
     def map(self, rising: Callable[[Array], Array]) -> "Band":
         return Band(rising(self.estimate), rising(self.lower), rising(self.upper))
@@ -122,6 +127,11 @@ def ratio(change: Array) -> Array:
         return np.exp(change)
 
 
+def as_ratio(series: Series, per: float, slopes: Band) -> Band:
+    """From slopes of the predictor."""
+    return slopes.map(lambda slope: ratio(rise(series, per)["size"] * slope))
+
+
 def effect_ratio(fit: Fit, horizon: int, per: float) -> Effect | None:
     if not ratio_name(fit.series):
         return None
@@ -143,6 +153,31 @@ def _outcome_unit(series: Series) -> str:
     if series.outcome == "binary":
         return f"probability of {effect.name}"
     return f"log {effect.name}" if effect.log else f"{effect.units or 'units'} of {effect.name}"
+
+
+def described(series: Series, model_name: str, horizon: int, per: float) -> dict[str, Any]:
+    """The metrics that say what was analysed, and in which units."""
+    controls = series.control_variables[: series.controls.shape[1] - series.further_causes]
+    return {
+        "format_version": FORMAT_VERSION,
+        "model": model_name,
+        "cause": label(series.cause_variable),
+        "outcome": label(series.effect_variable),
+        "controls": [variable.name for variable in controls],
+        "steps": int((series.age >= 0).sum()),
+        "horizon": horizon,
+        "effect_unit": unit(series),
+        "effect_percent_unit": unit(series, percent=True) if series.effect_variable.log else None,
+        "per": per,
+        "rise": rise(series, per),
+        "ratio_name": ratio_name(series),
+    }
+
+
+def standardising(series: Series) -> float:
+    """The factor from a slope to standard deviations of Y per standard deviation of the cause."""
+    cause, effect = (demeaned(v, series)[series.selected] for v in (series.cause, series.effect))
+    return float(np.nanstd(cause) / np.nanstd(effect))
 
 
 def in_percent(series: Series, slope: Array) -> Array:

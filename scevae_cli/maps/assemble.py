@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -11,20 +12,23 @@ import xarray as xr
 from scevae_cli.data.reading import Grid
 from scevae_cli.data.series import Series
 from scevae_cli.effects import sizes
-from scevae_cli.effects.field import ESTIMATES, STATES, VERDICTS, Reason, flag_of, is_in
+from scevae_cli.effects.field import ESTIMATES, SCORES, STATES, VERDICTS, Reason, flag_of, is_in
 from scevae_cli.effects.result import FORMAT_VERSION, Metrics, Result, label
 from scevae_cli.errors import require
-from scevae_cli.maps.cells import NUMBERS
+from scevae_cli.maps.cells import NUMBERS, RATIOS
 from scevae_cli.maps.significance import discoveries
 from scevae_cli.maps.survey import Survey
 from scevae_cli.settings import RunSettings
 
 LISTED_REASONS = 20
-_SCORES = ("rmse_ite", "rmse_ite_zero", "rmse_y", "rmse_y_counterfactual", "ate_train", "ate_test")
 
 
 def assemble(found: Survey, settings: RunSettings) -> Result:
-    outline = _without_values(found.grid)
+    outline = replace(
+        _without_values(found.grid), outcome=getattr(settings.dataset, "outcome", "continuous")
+    )
+    kind = sizes.ratio_name(outline)
+    ratio = kind and f"{kind} per {sizes.rise(outline, settings.per)['words']}"
     labels = {"cause": outline.cause_variable, "outcome": outline.effect_variable}
     described = {
         "format_version": FORMAT_VERSION,
@@ -35,7 +39,7 @@ def assemble(found: Survey, settings: RunSettings) -> Result:
         "horizon": sizes.usable_horizon(outline, settings.horizon),
         "effect": sizes.effect_sizes(np.full((1, 1), np.nan)),
         "effect_unit": sizes.unit(outline),
-        **dict.fromkeys(_SCORES),
+        **dict.fromkeys(SCORES),
         "fdr": settings.fdr,
         "tile": settings.tile,
         "tiles": settings.tiles,
@@ -43,7 +47,7 @@ def assemble(found: Survey, settings: RunSettings) -> Result:
         "notes": list(found.grid.notes),
         "fit_reused": found.fitted == 0,
     }
-    return conclude(_maps(found, sizes.unit(outline)), described)
+    return conclude(_maps(found, outline, ratio), described)
 
 
 def conclude(maps: xr.Dataset, described: Mapping[str, Any]) -> Result:
@@ -104,8 +108,8 @@ def _without_values(grid: Grid) -> Series:
     return Series(grid.time, unknown, unknown, none, none, none, np.isnan(unknown), *variables, ())
 
 
-def _maps(found: Survey, unit: str) -> xr.Dataset:
-    grid = found.grid
+def _maps(found: Survey, outline: Series, ratio: str | None) -> xr.Dataset:
+    grid, unit = found.grid, sizes.unit(outline)
     meanings = {"steps_used": "steps with both cause and effect that the model learned from"}
     for name, meaning in ESTIMATES.items():
         meanings |= {
@@ -114,6 +118,11 @@ def _maps(found: Survey, unit: str) -> xr.Dataset:
             f"{name}_upper": f"upper 95% bound of {name}",
             f"{name}_p_value": f"two-sided p-value of {name}, for this cell alone",
         }
+    for name in RATIOS if ratio else ():
+        span, *bound = name.split("_")[2:]
+        meanings[name] = (
+            f"{bound[0]} 95% bound of the {span} {ratio}" if bound else f"{span} {ratio}"
+        )
 
     sizes_in_unit = {name + part for name in ESTIMATES for part in ("", "_lower", "_upper")}
 
@@ -123,6 +132,7 @@ def _maps(found: Survey, unit: str) -> xr.Dataset:
     variables = {
         name: variable(values, meanings[name], units=unit if name in sizes_in_unit else "1")
         for name, values in zip(NUMBERS, found.numbers, strict=True)
+        if name in meanings
     }
     variables["reason"] = variable(found.reasons, "why the cell has its verdict")
     variables["verdict_code"] = variable(

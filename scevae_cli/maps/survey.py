@@ -13,7 +13,7 @@ from scevae_cli.data.reading import Grid
 from scevae_cli.data.series import Series
 from scevae_cli.effects.field import STATES
 from scevae_cli.errors import require
-from scevae_cli.maps.cells import NUMBERS, Cell, estimate_cells
+from scevae_cli.maps.cells import Cell, Summary, estimate_cells
 from scevae_cli.maps.journal import open_journal
 from scevae_cli.models.base import Progress
 from scevae_cli.runs.failure import Failure
@@ -33,9 +33,9 @@ Outcomes = Iterator[tuple[int, Cell | Failure]]
 class Survey:
     """What is known of each cell, along the flattened grid."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, size: int) -> None:
         self.grid = grid
-        self.numbers = np.full((len(NUMBERS), grid.size), np.nan)
+        self.numbers = np.full((size, grid.size), np.nan)
         self.codes = np.full(grid.size, STATES.index("outside"), np.int8)
         self.codes[grid.inside] = STATES.index("pending")
         self.reasons = np.full(grid.size, "outside dataset.region", object)
@@ -76,16 +76,17 @@ def survey(
     grid: Grid,
     settings: RunSettings,
     device: str,
+    summary: Summary,
     cores: int,
     journal: Path | None,
     progress: Progress,
 ) -> Survey:
-    found, indices = Survey(grid), tile_of(grid, settings)
+    found, indices = Survey(grid, summary.size), tile_of(grid, settings)
     with ExitStack() as stack:
         record = stack.enter_context(open_journal(journal, found.put))
         if earlier := int((found.codes[indices] != STATES.index("pending")).sum()):
             log.info("Reusing %d finished cells", earlier)
-        fitter = _Fitter(settings, device, cores, stack)
+        fitter = _Fitter(settings, device, summary, cores, stack)
         waiting, size = found.readable(indices), fitter.chunk_size(len(grid.time))
         while chunk := list(islice(waiting, size)):
             places, batch = zip(*chunk, strict=True)
@@ -110,8 +111,11 @@ def _between(progress: Progress, start: float, end: float) -> Progress:
 class _Fitter:
     """A GPU takes a chunk as one batch. A CPU gains nothing from that, and takes cell by cell."""
 
-    def __init__(self, settings: RunSettings, device: str, cores: int, stack: ExitStack) -> None:
+    def __init__(
+        self, settings: RunSettings, device: str, summary: Summary, cores: int, stack: ExitStack
+    ) -> None:
         self._settings, self._device, self._stack = settings, device, stack
+        self._summary = summary
         # Starting a worker sets a signal handler, which only the main thread may do.
         alone = device != "cpu" or threading.current_thread() is not threading.main_thread()
         self._cores = 1 if alone else cores
@@ -123,7 +127,7 @@ class _Fitter:
 
     def run(self, batch: Sequence[Series], progress: Progress) -> Outcomes:
         """Each cell's place in `batch` and its outcome, as they end."""
-        common = (self._settings, self._device)
+        common = (self._settings, self._device, self._summary)
         workers = min(self._cores, len(batch) // FEWEST_PER_WORKER)
         if self._pool is None and workers > 1:
             self._pool = self._stack.enter_context(Pool(workers))

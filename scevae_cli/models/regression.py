@@ -14,6 +14,7 @@ from scevae_cli.models.base import Findings, Fit, Problem, Progress, Weights
 from scevae_cli.seeds import stream
 
 USES_GPU, GENERALISED = False, True
+LONGEST_LAG = "longest_lag"  # the setting that a longer horizon raises
 STEPS_PER_TERM, EVENTS_PER_TERM = 3, 10
 STEPS_PER_LAG = 25
 # The least prior scale of a late effect, in sd of Y's noise per sd of W, and the odds of a larger.

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from scevae_cli.effects.result import Interval, Metrics, Result
-from scevae_cli.report import effect_words
+from scevae_cli.report import effect_words, place_words
 from scevae_cli.report.plotting import (
     BLUE,
     GREY,
@@ -24,7 +24,7 @@ from scevae_cli.report.plotting import (
     zero_line,
 )
 
-MAX_PLACEBOS = 16
+MAX_PLACEBOS, MAX_PLACES = 16, 50
 LAG_LABEL = "Lag (steps)"
 
 
@@ -47,9 +47,7 @@ def _intervals(
     ax.tick_params(axis="y", length=0)
 
 
-def _forest(
-    metrics: Metrics, rows: Sequence[effect_words.Stated], colours: Sequence[str]
-) -> Figure:
+def forest(metrics: Metrics, rows: Sequence[effect_words.Stated], colours: Sequence[str]) -> Figure:
     spans = ("immediate", "total") if metrics["horizon"] else ("immediate",)
     figure, axes = panels(len(spans), height=1.1 + 0.22 * len(rows), left=1.9, bottom=0.55)
     for ax, span in zip(axes, spans, strict=True):
@@ -62,12 +60,26 @@ def _forest(
 
 
 def comparison(result: Result) -> Figure:
-    return _forest(result.metrics, effect_words.estimates(result.metrics), (BLUE, GREY, GREY))
+    return forest(result.metrics, effect_words.estimates(result.metrics), (BLUE, GREY, GREY))
 
 
 def groups(result: Result) -> Figure:
     rows = effect_words.groups(result.metrics)
-    return _forest(result.metrics, rows, [BLUE] * len(rows))
+    return forest(result.metrics, rows, [BLUE] * len(rows))
+
+
+def places(result: Result) -> Figure:
+    """A forest plot. Of many places, it has an even sample in the order of their effects."""
+    metrics = result.metrics
+    rows = [
+        row
+        for row, p in zip(place_words.places(metrics), metrics["places"], strict=True)
+        if p["weight"]
+    ]
+    rows.sort(key=lambda row: row.effect["total"]["estimate"] or 0)
+    rows = [rows[i] for i in np.linspace(0, len(rows) - 1, min(len(rows), MAX_PLACES)).astype(int)]
+    summary = [effect_words.stated(metrics, "Pooled"), place_words.prediction(metrics)]
+    return forest(metrics, rows + summary, [GREY] * len(rows) + [BLUE, ORANGE])
 
 
 def placebos(result: Result) -> Figure:
@@ -129,8 +141,9 @@ def responses(result: Result) -> Figure:
     dose.set(title="Dose response", xlabel=axis_label(metrics["cause"], 45), ylabel=label)
     if metrics.get("reference") is not None:
         dose.axvline(metrics["reference"] or 0, color=GREY, linewidth=0.6, linestyle=":")
-    rug = np.nanquantile(arrays["cause"][arrays["selected"]], np.linspace(0.01, 0.99, 50))
-    dose.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, transform=dose.get_xaxis_transform())
+    if "cause" in arrays:
+        rug = np.nanquantile(arrays["cause"][arrays["selected"]], np.linspace(0.01, 0.99, 50))
+        dose.plot(rug, np.full(50, 0.02), "|", color=GREY, transform=dose.get_xaxis_transform())
     zero_line(impulse, none)
     _curve(impulse, arrays, f"impulse_{scale}")
     unit = f"{label} per {metrics['rise']['words']}" if none else metrics["effect_unit"]
@@ -151,9 +164,10 @@ def surface(result: Result) -> Figure:
     curves.legend(loc="best")
     values = arrays[f"dose_lag_{scale}"].transpose("lag", "dose").values
     reach = float(np.abs(values - none).max()) or 1.0
-    levels = MaxNLocator(14).tick_values(
-        min(values.min(), none - reach / 99), max(values.max(), none + reach / 99)
-    )
+    # A level is centred on no effect, so that a trace of one gets no colour.
+    step = reach / 7.49
+    lowest, highest = np.round((np.array([values.min(), values.max()]) - none) / step)
+    levels = none + step * (np.arange(lowest, highest + 2) - 0.5)
     colours = TwoSlopeNorm(none, none - reach, none + reach)
     filled = contours.contourf(
         arrays["dose"], arrays["lag"], values, levels, cmap="RdBu_r", norm=colours

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 from scevae_cli.effects.result import DoseEffect, Effect, Interval, Metrics
-from scevae_cli.report.numbers import UNKNOWN, estimate_and_bounds, number
+from scevae_cli.report.numbers import UNKNOWN, estimate_and_bounds, p_value
 from scevae_cli.report.table import Table
 
 NO_INTERVAL = "no interval"
@@ -36,7 +36,7 @@ def _difference(name: str, source: Mapping[str, Any], key: str = "effect") -> St
     return Stated(name, cast(Effect, scaled), rise["unit"])
 
 
-def _stated(metrics: Metrics, name: str, key: str = "effect", part: Any = None) -> Stated:
+def stated(metrics: Metrics, name: str, key: str = "effect", part: Any = None) -> Stated:
     """`part` is a group's or a cause's own entries."""
     source: Any = {**metrics, **(part or {})}
     if kind := ratio_name(metrics):
@@ -47,18 +47,18 @@ def _stated(metrics: Metrics, name: str, key: str = "effect", part: Any = None) 
 def estimates(metrics: Metrics) -> list[Stated]:
     """This run's effect and the two regressions, all in one unit."""
     return [
-        _stated(metrics, f"This run ({metrics['model']})"),
-        _stated(metrics, "Adjusted regression", "adjusted"),
-        _stated(metrics, "Unadjusted regression", "unadjusted"),
+        stated(metrics, f"This run ({metrics['model']})"),
+        stated(metrics, "Adjusted regression", "adjusted"),
+        stated(metrics, "Unadjusted regression", "unadjusted"),
     ]
 
 
 def groups(metrics: Metrics) -> list[Stated]:
-    return [_stated(metrics, group["name"], part=group) for group in metrics.get("groups", [])]
+    return [stated(metrics, group["name"], part=group) for group in metrics.get("groups", [])]
 
 
 def causes(metrics: Metrics) -> list[Stated]:
-    return [_stated(metrics, cause["name"], part=cause) for cause in metrics.get("causes", [])]
+    return [stated(metrics, cause["name"], part=cause) for cause in metrics.get("causes", [])]
 
 
 def _without_bounds(metrics: Metrics) -> str:
@@ -83,14 +83,24 @@ def _lags(metrics: Metrics) -> str:
     return f"lags 0 to {metrics['horizon']}" if metrics["horizon"] else "lag 0"
 
 
+def _where(metrics: Metrics) -> str:
+    count = metrics.get("place_count", 1)
+    ways = {
+        "mean": f" for the mean of {count:,} places",
+        "stacked": f" that {count:,} places share",
+    }
+    return ways.get(metrics.get("space") or "", f" over {count:,} places" * (count > 1))
+
+
 def answer(metrics: Metrics) -> str:
     """The total effect in a sentence, or the curve if one slope would mislead."""
     cause, outcome, kind = metrics["cause"]["name"], metrics["outcome"]["name"], ratio_name(metrics)
     _, effect, unit = estimates(metrics)[0]
     if metrics["effect_percent"] and not kind:
         effect, unit = metrics["effect_percent"], str(metrics["effect_percent_unit"])
-    total = effect["total"]
-    subject = f"{'total' if metrics['horizon'] else 'immediate'} effect of {cause} on {outcome}"
+    total, pooled = effect["total"], "pooled " * (metrics.get("space") == "pooled")
+    span = "total" if metrics["horizon"] else "immediate"
+    subject = f"{pooled}{span} effect of {cause} on {outcome}{_where(metrics)}"
     if total["estimate"] is None:
         return f"The {subject} could not be estimated."
     if metrics.get("curved"):
@@ -120,8 +130,9 @@ def _curved_answer(metrics: Metrics) -> str:
         f"{_at_dose(metrics, end)} at {dose(metrics, end['dose'])}" for end in (low, high)
     )
     text = (
-        f"The response of {outcome} to {cause} is curved, so one slope misleads. Against "
-        f"{dose(metrics, metrics['reference'])}, over {_lags(metrics)}, the {curve_unit(metrics)} "
+        f"The response of {outcome} to {cause}{_where(metrics)} is curved, so one slope misleads. "
+        f"Against {dose(metrics, metrics['reference'])}, over {_lags(metrics)}, "
+        f"the {curve_unit(metrics)} "
         f"is {ends}."
     )
     if least["estimate"] is not None and low["dose"] < least["estimate"] < high["dose"]:
@@ -137,20 +148,21 @@ def curve_unit(metrics: Metrics) -> str:
 
 
 def _at_dose(metrics: Metrics, point: DoseEffect) -> str:
-    return cell(point["ratio"] or point["response"], _without_bounds(metrics))
+    interval = point["ratio"] or point["response"]
+    return cell(interval, _without_bounds(metrics)) if interval else UNKNOWN
 
 
 def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _spans(metrics: Metrics) -> dict[str, str]:
+def spans(metrics: Metrics) -> dict[str, str]:
     total = {"total": f"Total ({_lags(metrics)})"} if metrics["horizon"] else {}
     return {"immediate": "Immediate (same step)", **total}
 
 
-def _cells(metrics: Metrics, effect: Any, without_bounds: str) -> list[str]:
-    return [cell(effect[span], without_bounds) for span in _spans(metrics)]
+def cells(metrics: Metrics, effect: Any, without_bounds: str) -> list[str]:
+    return [cell(effect[span], without_bounds) for span in spans(metrics)]
 
 
 def effect_table(metrics: Metrics) -> Table:
@@ -166,10 +178,10 @@ def effect_table(metrics: Metrics) -> Table:
     rows = []
     for each in (ours, *regressions, *rescaled):
         without_bounds = NO_INTERVAL if each in regressions else _without_bounds(metrics)
-        rows.append([each.name, *_cells(metrics, each.effect, without_bounds)])
+        rows.append([each.name, *cells(metrics, each.effect, without_bounds)])
     what = "Mean slope" if metrics.get("curved") else "Effect"
     caption = f"{what} {'as' if ratio_name(metrics) else 'in'} {ours.unit}, with 95% intervals"
-    return Table(caption, ["", *_spans(metrics).values()], rows, notes)
+    return Table(caption, ["", *spans(metrics).values()], rows, notes)
 
 
 def dose_table(metrics: Metrics) -> Table:
@@ -186,15 +198,15 @@ def dose_table(metrics: Metrics) -> Table:
 
 def group_table(metrics: Metrics) -> Table:
     rows = [
-        [each.name, f"{group['steps']:,}", *_cells(metrics, each.effect, _without_bounds(metrics))]
+        [each.name, f"{group['steps']:,}", *cells(metrics, each.effect, _without_bounds(metrics))]
         for each, group in zip(groups(metrics), metrics.get("groups", []), strict=True)
     ]
     notes = []
     if (chance := metrics.get("groups_p_value")) is not None:
-        stated = "p < 0.001" if chance < 0.001 else f"p = {number(chance, chance)}"
-        notes.append(f"Test that the groups' effects over {_lags(metrics)} are equal: {stated}.")
+        claim = f"the groups' effects over {_lags(metrics)} are equal"
+        notes.append(f"Test that {claim}: {p_value(chance)}.")
     caption = f"By {metrics.get('by')}: {estimates(metrics)[0].unit}, with 95% intervals"
-    return Table(caption, ["", "Steps", *_spans(metrics).values()], rows, notes)
+    return Table(caption, ["", "Steps", *spans(metrics).values()], rows, notes)
 
 
 def cause_table(metrics: Metrics) -> Table:
@@ -203,12 +215,12 @@ def cause_table(metrics: Metrics) -> Table:
     for each, cause in zip(causes(metrics), metrics.get("causes", []), strict=True):
         # The first cause's verdict is the run's, which its checks may have lowered.
         verdict = cause["verdict"] if rows else metrics["verdict"]
-        cells = _cells(metrics, each.effect, _without_bounds(metrics))
-        rows.append([_capital(each.unit), *cells, verdict.replace("_", " ")])
+        found = cells(metrics, each.effect, _without_bounds(metrics))
+        rows.append([_capital(each.unit), *found, verdict.replace("_", " ")])
         if cause["curved"]:
             notes.append(f"The response to {each.name} is curved, and this is its mean slope.")
     caption = "Each cause with the others held fixed, with 95% intervals"
-    return Table(caption, ["", *_spans(metrics).values(), "Verdict"], rows, notes)
+    return Table(caption, ["", *spans(metrics).values(), "Verdict"], rows, notes)
 
 
 def tables(metrics: Metrics) -> list[Table]:

@@ -95,6 +95,12 @@ def effect_table(metrics: MapMetrics, maps: xr.Dataset) -> Table:
         ]
         label = meaning.capitalize() + (", unadjusted" if name.startswith("unadjusted") else "")
         rows.append([label, median, f"{least} to {greatest}", *signs])
+    for span in ("total", "immediate") if rows and "effect_ratio_total" in maps else ():
+        ratios = maps[f"effect_ratio_{span}"]
+        least, median, greatest = np.nanquantile(ratios, [0, 0.5, 1])
+        least, median, greatest = (number(r, greatest - least) for r in (least, median, greatest))
+        label = ratios.attrs["long_name"]
+        rows.append([label[:1].upper() + label[1:], median, f"{least} to {greatest}", "", ""])
     header = ["", "Median", "Range", "Significant, positive", "Significant, negative"]
     caption = f"Over the cells, in {metrics['effect_unit']}"
     notes = [f"Immediate is the same step; total sums lags 0 to {metrics['horizon']}."]

@@ -37,6 +37,10 @@ def estimate_and_bounds(interval: Interval, without_bounds: str) -> tuple[str, s
     return number(interval["estimate"], margin), bounds
 
 
+def p_value(chance: float) -> str:
+    return "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
+
+
 def plus_minus(mean: float, error: float, decimals: int | None = None) -> str:
     """A mean with its error, or alone where one value gave no error."""
     if not math.isfinite(mean):

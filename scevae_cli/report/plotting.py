@@ -79,8 +79,9 @@ def shortened(name: str, most: int) -> str:
 def axis_label(variable: Label, width: int = 30) -> str:
     """The name gives way to the units."""
     units = f" ({shortened(variable['units'], width - 2)})" if variable["units"] else ""
-    text = shortened(variable["name"], max(2 * width - len(units) - 4, width)) + units
-    return wrapped(text, width, 3)
+    lengths = range(2 * width, 2, -2)
+    wraps = (textwrap.wrap(shortened(variable["name"], most) + units, width) for most in lengths)
+    return "\n".join(next(lines for lines in wraps if len(lines) <= 2))
 
 
 def panels(

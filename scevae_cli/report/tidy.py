@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from scevae_cli.effects.result import Metrics
-from scevae_cli.report import effect_words
+from scevae_cli.report import effect_words, place_words
+from scevae_cli.runs.summary import flatten
 
 COLUMNS = ["kind", "name", "span", "estimate", "lower", "upper", "unit"]
 
@@ -14,6 +15,11 @@ COLUMNS = ["kind", "name", "span", "estimate", "lower", "upper", "unit"]
 def tidy_effects(metrics: Metrics) -> pd.DataFrame:
     numbers = dict.fromkeys(["estimate", "lower", "upper"], float)
     return pd.DataFrame(_rows(metrics), columns=COLUMNS).astype(numbers)
+
+
+def place_rows(metrics: Metrics) -> pd.DataFrame:
+    """The rows of `places.csv`, with the effects named as in a sweep's summary."""
+    return pd.DataFrame([flatten(place) for place in metrics["places"]]).dropna(axis=1, how="all")
 
 
 def _rows(metrics: Metrics) -> Iterator[Mapping[str, Any]]:
@@ -24,6 +30,8 @@ def _rows(metrics: Metrics) -> Iterator[Mapping[str, Any]]:
         "adjusted": [adjusted],
         "unadjusted": [unadjusted],
         "group": effect_words.groups(metrics),
+        "prediction": [place_words.prediction(metrics)] if "prediction" in metrics else [],
+        "place": place_words.places(metrics),
     }
     for kind, found in kinds.items():
         for name, effect, unit in found:
@@ -35,6 +43,6 @@ def _rows(metrics: Metrics) -> Iterator[Mapping[str, Any]]:
             "kind": "dose",
             "name": effect_words.dose(metrics, point["dose"]),
             "span": "total",
-            **(point["ratio"] or point["response"]),
+            **(point["ratio"] or point["response"] or {}),
             "unit": f"{effect_words.curve_unit(metrics)} {against}",
         }

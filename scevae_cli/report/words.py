@@ -3,6 +3,7 @@
 from typing import Any
 
 from scevae_cli.effects.result import Metrics
+from scevae_cli.report import place_words
 from scevae_cli.report.effect_words import answer
 from scevae_cli.report.numbers import number
 from scevae_cli.report.table import Table
@@ -44,10 +45,8 @@ def verdict(metrics: Metrics) -> str:
 def opening(metrics: Metrics) -> list[str]:
     """The verdict comes first, unless there is nothing to warn of."""
     sentences = [verdict(metrics), answer(metrics)]
-    return [
-        *(sentences[::-1] if metrics["verdict"] == "identified" else sentences),
-        *misfit(metrics),
-    ]
+    more = [*place_words.sentences(metrics), *misfit(metrics)]
+    return (sentences[::-1] if metrics["verdict"] == "identified" else sentences) + more
 
 
 def misfit(metrics: Metrics) -> list[str]:

@@ -21,9 +21,10 @@ from scevae_cli.settings import RunSettings
 RUN_RECORD, SWEEP_RECORD, ERROR = "settings.json", "sweep.json", "error.txt"
 METRICS, ARRAYS, REPORT, SUMMARY = "metrics.json", "results.nc", "report.html", "summary.csv"
 WEIGHTS, PROVENANCE, _LOCK = "weights.safetensors", "provenance.json", ".lock"
+PLACES = "places.csv"
 _OUTPUTS = (
     RUN_RECORD, SWEEP_RECORD, METRICS, ARRAYS, REPORT, SUMMARY, WEIGHTS, PROVENANCE, ERROR,
-    ".hydra", "multirun.yaml", "scevae.log",
+    ".hydra", "multirun.yaml", "scevae.log", PLACES,
 )  # fmt: skip
 
 

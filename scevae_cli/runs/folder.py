@@ -1,7 +1,7 @@
 """The results in a run's folder. `metrics.json` is written last, so it marks a finished run."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -101,17 +101,22 @@ def load_fit(folder: Path, key: str) -> StoredFit | None:
 def save_run(
     folder: Path, result: Result, fit: StoredFit, provenance: Provenance, page: str
 ) -> None:
-    _save(folder, result, provenance, page, {WEIGHTS: weights_bytes(fit.weights, **_labels(fit))})
+    weights = {WEIGHTS: weights_bytes(fit.weights, **_labels(fit))}
+    save_results(folder, result, provenance, page, weights)
 
 
-def save_results(folder: Path, result: Result, provenance: Provenance, page: str) -> None:
-    _save(folder, result, provenance, page, {})
-
-
-def _save(
-    folder: Path, result: Result, provenance: Provenance, page: str, others: dict[str, bytes]
+def save_results(
+    folder: Path,
+    result: Result,
+    provenance: Provenance,
+    page: str,
+    others: Mapping[str, bytes] | None = None,
 ) -> None:
-    contents = {**others, REPORT: page.encode(), METRICS: json_text(result.metrics).encode()}
+    contents = {
+        **(others or {}),
+        REPORT: page.encode(),
+        METRICS: json_text(result.metrics).encode(),
+    }
     names = [PROVENANCE, ARRAYS, *contents]
     with write_together(*(folder / name for name in names)) as paths:
         partials = dict(zip(names, paths, strict=True))

@@ -19,30 +19,34 @@ def summarise(sweep_dir: Path | str) -> tuple[pd.DataFrame, list[str]]:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
+    with write_atomically(path) as partial:
+        partial.write_bytes(csv_text(table).encode())
+
+
+def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which keeps it text."""
 
     def as_text(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
-    with write_atomically(path) as partial:
-        table.map(as_text).rename(columns=as_text).to_csv(partial, index=False)
+    return table.map(as_text).rename(columns=as_text).to_csv(index=False)
 
 
 def _row(state: JobState) -> dict[str, Any]:
     entry = state.entry
     row = {"job": entry["job"], "status": state.status, "error": state.reason, **entry["swept"]}
-    for name, value in _flatten(state.metrics or {}).items():
+    for name, value in flatten(state.metrics or {}).items():
         row.setdefault(name, value)  # a swept key such as `model` keeps the user's spelling
     return row
 
 
-def _flatten(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The scalars: `effect.total.estimate` as effect_total, its bound as effect_total_lower."""
     flat = {}
     for key, value in metrics.items():
         name = prefix if key == "estimate" else f"{prefix}_{key}".lstrip("_")
         if isinstance(value, Mapping):
-            flat.update(_flatten(value, name))
+            flat.update(flatten(value, name))
         elif not isinstance(value, list):
             flat[name] = value
     return flat

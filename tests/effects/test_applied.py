@@ -113,7 +113,7 @@ def test_each_winter_of_its_own_is_no_effect():
     table = pd.DataFrame({"date": days, "w": w, "y": y})
     found = estimate(table, "w", "y", exogenous=True, **QUICK).metrics
     assert found["unadjusted"]["total"]["lower"] > 0.4
-    assert all(abs(found[key]["total"]["estimate"]) < 0.15 for key in ("effect", "adjusted"))
+    assert holds(found["effect"]["total"], 0) and holds(found["adjusted"]["total"], 0)
 
 
 @pytest.mark.parametrize("model", ["structured", "regression"])

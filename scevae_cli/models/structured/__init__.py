@@ -19,9 +19,10 @@ from scevae_cli.data.series import Series
 from scevae_cli.models.base import Fit, Problem, Progress, Weights
 from scevae_cli.models.structured.settings import Settings
 
-__all__ = ["GENERALISED", "USES_GPU", "Settings", "fit", "restore"]
+__all__ = ["GENERALISED", "LONGEST_LAG", "USES_GPU", "Settings", "fit", "restore"]
 
 USES_GPU, GENERALISED = False, True
+LONGEST_LAG = "effect_lag"  # the setting that a longer horizon raises
 
 
 def fit(

@@ -16,7 +16,7 @@ LONGEST_CURVED_LAG = 24
 # that is too faint to see at any lag is uncertain, and not a precise zero.
 FAINT = 0.09
 CURVES = (Role.CURVE, Role.DETAIL, Role.SPREAD_CURVE)
-SURFACE = 10.0  # times the odds of a curve, once the effect is known to be curved and delayed
+SURFACE = 10.0  # times the odds of a curve
 
 
 def is_delayed(key: Key) -> bool:
@@ -25,16 +25,21 @@ def is_delayed(key: Key) -> bool:
 
 
 def effect_terms(design: Design, surface: bool = False) -> Iterator[Term]:
-    """The immediate slope first."""
-    for term in _terms(design, surface):
-        free = term.key.role in (Role.SPREAD, Role.SPREAD_CURVE) or term.key[1::2] == (
-            Role.CURVE,
-            0,
-        )
-        yield replace(term, odds=None) if free and design.unshrunk else term
+    """The immediate slope first. In a `surface`, the effect is known to be curved and delayed."""
+    for term in _terms(design):
+        role, lag = term.key.role, term.key.lag
+        spread = role in (Role.SPREAD, Role.SPREAD_CURVE)
+        if design.unshrunk and (spread or (role, lag) == (Role.CURVE, 0)):
+            yield replace(term, odds=None)
+        elif surface and spread:  # all but surely in, so that the total is left free
+            yield replace(term, size=1.0, odds=SURFACE**2, faint=0.0)
+        elif surface and role in CURVES:  # a heat wave is then the evidence, and no cause for doubt
+            yield replace(term, odds=SURFACE * (term.odds or 0), trusted=True)
+        else:
+            yield term
 
 
-def _terms(design: Design, surface: bool) -> Iterator[Term]:
+def _terms(design: Design) -> Iterator[Term]:
     longest, count = design.longest_lag, design.doses.shape[1]
     impulses, lagged = np.eye(longest + 1), linear.lag_views(design.doses, longest)
 
@@ -61,19 +66,14 @@ def _terms(design: Design, surface: bool) -> Iterator[Term]:
     yield from slopes
     yield from _by_group(design, slopes) if design.contrasts.size else ()
     broad, fine = range(1, min(count, 1 + BROAD[1])), range(1 + BROAD[1], count)
-    curves = []
     for lag in range(min(longest, LONGEST_CURVED_LAG) + 1 if broad else 0):
-        curves.append(at_lag(Role.CURVE, lag, broad, 0.7, 0.3 / (1 + lag) ** 2))
+        yield at_lag(Role.CURVE, lag, broad, 0.7, 0.3 / (1 + lag) ** 2)
         if fine and lag <= 1:
-            curves.append(at_lag(Role.DETAIL, lag, fine, 0.2, 0.15 / (1 + lag) ** 2))
-    for term in curves:
-        # In a surface, a heat wave is the evidence, and no reason for doubt.
-        yield replace(term, odds=SURFACE * (term.odds or 0), trusted=True) if surface else term
-    # And its late part is all but surely curved too, so that the total is left free.
+            yield at_lag(Role.DETAIL, lag, fine, 0.2, 0.15 / (1 + lag) ** 2)
     for number, kernel in enumerate(kernels if broad else ()):
         features = [Feature(linear.convolved(design.doses[:, shape], kernel)) for shape in broad]
         key = Key(OUTCOME, Role.SPREAD_CURVE, lag=number)
-        yield Term(key, features, 1.0, 100.0 if surface else 0.01, 0, response(broad, kernel))
+        yield Term(key, features, 1.0, 0.01, response=response(broad, kernel))
 
 
 def _by_group(design: Design, slopes: list[Term]) -> Iterator[Term]:

@@ -1,0 +1,56 @@
+"""The pooled dose response."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scevae_cli.data.series import Array
+from scevae_cli.effects.curves import core_of, is_bent
+from scevae_cli.effects.sizes import Band
+from scevae_cli.pooling.random_effects import Estimates, Pool
+
+CLEAR_BEND = 1.25  # margins of its 95% interval, since two bends are tried
+
+
+@dataclass(frozen=True)
+class PooledCurve:
+    """Doses are on the model's scale, and values on the predictor's."""
+
+    pool: Pool
+    doses: Array
+    observed: Array  # a sample of the cause, from all places
+    values: Array  # (dose, place), up to a constant for each place
+    covariance: Array  # (dose, dose, place) of their sampling errors
+    slope: Estimates  # the total effect, whose bias tilts the curve
+
+    def _contrast(self, weights: Array) -> Band:
+        """Of each row of (contrast, dose), which sums to zero."""
+        variance = np.einsum("ci,ijp,cj->cp", weights, self.covariance, weights, optimize=True)
+        rise = (weights @ self.doses)[:, None]
+        below, above = np.abs(rise) * self.slope.below, np.abs(rise) * self.slope.above
+        sides = np.where(rise > 0, below, above), np.where(rise > 0, above, below)
+        return self.pool.mean(Estimates(weights @ self.values, np.sqrt(variance.clip(0)), *sides))
+
+    def against(self, reference: float) -> Band:
+        each = np.eye(len(self.doses))
+        return self._contrast(each - [np.interp(reference, self.doses, row) for row in each])
+
+    @cached_property
+    def least(self) -> Band:
+        """The dose with the lowest outcome, and the range of those that are not clearly worse."""
+        core = core_of(self.doses, self.observed)
+        dose = self.doses[core][(self.values @ self.pool.weights)[core].argmin()]
+        rivals = self.doses[core & (self.against(dose).lower <= 0)]
+        return Band(dose, rivals.min(), rivals.max())
+
+    @property
+    def curved(self) -> bool:
+        if len(self.doses) < 4:
+            return False
+        powers = np.linalg.qr(np.vander(self.doses - self.doses.mean(), 4, increasing=True))[0]
+        bends = self._contrast(powers[:, 2:].T)
+        clear = np.abs(bends.estimate) > CLEAR_BEND * (bends.upper - bends.lower) / 2
+        return bool(clear.any()) and is_bent(
+            self.doses, self.values @ self.pool.weights, self.observed
+        )
