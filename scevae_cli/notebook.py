@@ -97,7 +97,7 @@ class Estimate(Result):
 
 
 def estimate(
-    data: pd.DataFrame | xr.Dataset,
+    data: object,
     cause: Sequence[str] | str,
     effect: str,
     proxies: Sequence[str] | str | None = None,
@@ -119,11 +119,14 @@ def estimate(
 
     Raises `UserError`, a ValueError, for a mistake in the data or the settings.
     """
-    require(
-        isinstance(data, pd.DataFrame | xr.Dataset),
-        f"data is a {type(data).__name__}; give a pandas DataFrame or an xarray Dataset",
-    )
-    columns = dict(cause=cause, effect=effect, proxies=_names(proxies), controls=_names(controls))
+    named = dict(cause=cause, effect=effect, proxies=proxies, controls=controls)
+    for role, value in named.items():
+        is_data = isinstance(value, pd.Series | pd.DataFrame | xr.DataArray)
+        require(
+            not (is_data or (role == "effect" and np.ndim(effect))),
+            f"{role} is a {type(value).__name__}; give the name of a column of data",
+        )
+    columns = named | dict(proxies=_names(proxies), controls=_names(controls))
     chosen = _settings({**columns, **options, **(settings or {})})
     device = device_for(chosen)
     with _one_thread(chosen), Display(f"Fitting model={chosen.model.name}") as display:
@@ -145,7 +148,7 @@ def estimate(
 def _names(columns: Sequence[str] | str | None) -> list[str]:
     if columns is None:
         return []
-    return [columns] if isinstance(columns, str) else list(columns)
+    return [str(columns)] if np.isscalar(columns) else list(columns)
 
 
 def _plain(value: Any) -> Any:

@@ -73,3 +73,10 @@ def test_saving_never_replaces_an_estimate_from_other_data(station, tmp_path):
 def test_a_mistaken_option_is_refused(station, options, message):
     with pytest.raises(UserError, match=message):
         scevae_cli.estimate(station, "w", "y", **QUICK | options)
+
+
+def test_columns_may_be_numbers_and_must_be_names():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)))
+    assert scevae_cli.estimate(frame, 0, 1, 2, model="regression").metrics["cause"]["name"] == "0"
+    with pytest.raises(UserError, match="name"):
+        scevae_cli.estimate(frame, frame[0], 1, model="regression")

@@ -20,7 +20,7 @@ end: null  # included
 months: []  # 1 to 12
 hours: []  # 0 to 23
 
-space: mean  # mean over the region, or cells for a map
+space: mean  # of several places: their mean, cells for a map, pooled or stacked
 region: null  # [south, north, west, east] in degrees
 station: null  # the column of a long table that names the place, or file
 select: null  # one level, member or station, such as {level: 500}

@@ -7,7 +7,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 # By the last part of the key. Their values are text, even if they look like 1e3 or true.
 _FOLDERS = {"dir", "subdir", "submitit_folder"}
-_COLUMN = {"cause", "effect", "column", "station"}
+_COLUMN = {"cause", "effect", "column", "station", "offset", "sheet"}
 _COLUMN_LISTS = {"time", "proxies", "controls", "categorical", "log"}
 _TEXT = _FOLDERS | _COLUMN | _COLUMN_LISTS | {"path"}
 
@@ -44,12 +44,17 @@ def _quote_item(item: str, name: str) -> str:
         return item
     if item.startswith("{") and item.endswith("}") and name not in _TEXT:
         entries = (entry.partition(":") for entry in _split(item[1:-1]))
-        quoted = (key + colon + _quote_item(value.strip(), "") for key, colon, value in entries)
+        quoted = (key + colon + _quote_value(value.strip()) for key, colon, value in entries)
         return f"{{{','.join(quoted)}}}"
     is_list = item.startswith("[") and item.endswith("]") and _is_balanced(item[1:-1], "[", "]")
     if is_list and not (name == "path" and _exists(item)):
         return f"[{_quote_items(item[1:-1], name)}]"
     return _quote_text(item, name)
+
+
+def _quote_value(value: str) -> str:
+    """A label such as 3_1 or 1.10 is not the number that Hydra would make of it."""
+    return value if re.fullmatch(r"-?[1-9]\d*|0", value) else _quote_item(value, "column")
 
 
 def _quote_text(text: str, name: str) -> str:

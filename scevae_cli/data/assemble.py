@@ -13,7 +13,7 @@ from scevae_cli.data.cycles import calendar_terms, selection
 from scevae_cli.data.file_settings import MAX_CAUSES, MAX_CONTROLS, Settings
 from scevae_cli.data.groups import from_calendar, groups_of
 from scevae_cli.data.names import count, listing, quote
-from scevae_cli.data.series import MIN_STEPS, Array, Mask, Series, Variable, interpolate
+from scevae_cli.data.series import MIN_STEPS, Array, Mask, Places, Series, Variable, interpolate
 from scevae_cli.data.values import listed_numbers, with_levels
 from scevae_cli.errors import UserError, require
 
@@ -25,9 +25,9 @@ _LARGEST = 1e100  # squares and their sums must stay finite
 class Assembler:
     """Holds what all the series on one axis share."""
 
-    def __init__(self, axis: Axis, settings: Settings) -> None:
-        self.axis, self.settings = axis, settings
-        self.selected = selection(axis, settings)
+    def __init__(self, axis: Axis, settings: Settings, places: Places | None = None) -> None:
+        self.axis, self.settings, self.places = axis, settings, places
+        self.selected = self._by_step(selection(axis, settings))
         self._calendars: dict[int, tuple[Array, list[str]]] = {}
 
     def series(self, measured: Sequence[Measured]) -> tuple[Series, list[str]]:
@@ -84,7 +84,7 @@ class Assembler:
             )
         controls = [item for item, k in zip(controls, keep_controls, strict=True) if k]
         series = Series(
-            time=self.axis.times.values,
+            time=np.arange(len(cause)) if self.places else self.axis.times.values,
             cause=cause,
             effect=effect,
             proxies=self._stack(proxies),
@@ -101,22 +101,37 @@ class Assembler:
             further_causes=len(further),
             exogenous=settings.exogenous,
             seasons_differ={"trend", "year"} <= set(settings.calendar),
+            places=self.places,
         )
         kept_terms = [term for term, k in zip(terms, keep_terms, strict=True) if k]
         return series, summary.of_series(series, measured, used, kept_terms) + notes
+
+    def _by_step(self, values: np.ndarray) -> np.ndarray:
+        """From the axis' steps to a stack's, with zeros between its places."""
+        if not self.places:
+            return values
+        picked = values[self.places.days]
+        picked[self.places.days < 0] = 0
+        return picked
+
+    def _label(self, step: int) -> str:
+        if not (places := self.places):
+            return self.axis.times.label(step)
+        return f"{self.axis.times.label(places.days[step])} in {places.names[places.codes[step]]}"
 
     def _stack(self, items: Sequence[Measured]) -> Array:
         return np.column_stack([np.empty((len(self.selected), 0)), *(data for data, _ in items)])
 
     def _calendar(self, usable: int) -> tuple[Array, list[str]]:
         if usable not in self._calendars:  # only the last is kept: cells mostly have the same gaps
-            self._calendars = {usable: calendar_terms(self.axis, self.settings.calendar, usable)}
+            columns, terms = calendar_terms(self.axis, self.settings.calendar, usable)
+            self._calendars = {usable: (self._by_step(columns), terms)}
         return self._calendars[usable]
 
     def _refuse(self, data: Array, variable: Variable, wrong: Mask, problem: str) -> None:
         if wrong.any():
             at = int(np.argmax(wrong))
-            where = f"{quote(variable.name)} is {data[at]:g} at {self.axis.times.label(at)}"
+            where = f"{quote(variable.name)} is {data[at]:g} at {self._label(at)}"
             raise UserError(f"{where}, {problem}")
 
     def _causes(self, named: Sequence[Measured]) -> list[Measured]:
@@ -193,7 +208,7 @@ class Assembler:
             for marked in found:
                 values = variable.to_user(data[marked])
                 marked[marked] = ~np.isclose(values[:, None], real, atol=0).any(axis=1)
-            notes += summary.of_screening(data, variable, found, self.axis.times)
+            notes += summary.of_screening(data, variable, found, self._label)
             gapped = np.where(found.glitches, np.nan, data) if found.glitches.any() else data
             screened.append((gapped, variable))
         return screened
@@ -209,9 +224,12 @@ class Assembler:
             f"{pairs[0][2]} and {pairs[1][2]}; at least {MIN_STEPS} are needed",
         )
         for role, data, name in pairs:
+            codes = self.places.codes[used] if self.places else np.zeros(used.sum(), int)
+            changes = np.diff(data[used])[np.diff(codes) == 0]
             require(
-                not _constant(data[used]),
-                f"the {role} {name} is constant; an effect needs a {role} that varies",
+                not _constant(data[used]) and changes.any(),
+                f"the {role} {name} is constant{' within each place' * bool(self.places)}; "
+                f"an effect needs a {role} that varies",
             )
         return used
 

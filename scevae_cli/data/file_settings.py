@@ -10,6 +10,7 @@ from scevae_cli.errors import require
 
 MAX_CONTROLS = 200  # columns, once each category has its own
 MAX_CAUSES = 12  # likewise; each takes a fit
+SPACES = ("mean", "cells", "pooled", "stacked")
 OUTCOMES = ("continuous", "count", "binary")
 CALENDAR_PARTS = ("trend", "year", "week", "day")
 STEP = re.compile(r"([1-9]\d{0,5})?(s|min|h|D|W|M|Y)")
@@ -70,7 +71,7 @@ class Settings:
         self.calendar = calendar_parts(self.calendar)
         self.months = _whole_numbers(self.months, "months", range(1, 13))
         self.hours = _whole_numbers(self.hours, "hours", range(24))
-        check_space(self.space, self.region)
+        check_space(self.space, self.region, SPACES)
         _check_choice("outcome", self.outcome, OUTCOMES)
         require(
             self.offset is None or self.outcome == "count",
@@ -120,8 +121,8 @@ def calendar_parts(value: Any) -> list[str]:
     return parts
 
 
-def check_space(space: str, region: list[float] | None) -> None:
-    _check_choice("space", space, ("mean", "cells"))
+def check_space(space: str, region: list[float] | None, ways: tuple[str, ...] = SPACES[:2]) -> None:
+    _check_choice("space", space, ways)
     require(
         region is None
         or (

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from scevae_cli.data import axis as time_axis
+from scevae_cli.data import stacking
 from scevae_cli.data.assemble import Assembler, Measured
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.groups import CALENDAR_GROUPS
@@ -42,6 +43,7 @@ class Grid:
     label: str | None = None  # the key of `coords` that names the places
     # A place as if it were read alone: on its own period, with its own calendar and notes.
     alone: Callable[[int], Loaded] | None = None
+    measured: Callable[[int], list[Measured]] | None = None  # a place's variables, as they came
 
     @property
     def size(self) -> int:
@@ -175,10 +177,12 @@ class Reading:
     def _align(self) -> None:
         """Take the effect's steps, as far as the cause's record overlaps them."""
         cause, effect = (field.times for field in self.fields[:2])
+        fewest = stacking.FEWEST_STEPS if self.settings.space == "stacked" else MIN_STEPS
+        advice = "; many short series need dataset.space=stacked" * bool(self.fields[1].space)
         require(
-            len(effect) >= MIN_STEPS,
+            len(effect) >= fewest,
             f"{effect.source} has only {count(len(effect), 'time')}; "
-            f"at least {MIN_STEPS} are needed",
+            f"at least {fewest} are needed{advice * (fewest == MIN_STEPS)}",
         )
         axis, own = time_axis.regular(effect, self.settings)
         positions = {effect: own}
@@ -214,14 +218,29 @@ class Reading:
         return [note for source in self.sources for note in source.notes] + self.notes
 
     def loaded(self, checksum: str) -> Loaded:
-        """One series: the mean over the region, where the data have places."""
+        """One series. Where the data have places, it is their stack or their mean."""
+        if self.settings.space == "stacked":
+            grid = self.grid(checksum)
+            assert grid.measured
+            each = ((grid.name(i), grid.measured(i)) for i in np.flatnonzero(grid.inside).tolist())
+            measured, places, notes = stacking.stack(each, grid.time)
+            assembler = Assembler(self.axis, self.settings, places)
+            return self._assembled(assembler, measured, checksum, notes)
         spaces = dict.fromkeys(field.space for field in self.fields if field.space)
         require(
             spaces or self.settings.region is None,
             "dataset.region needs data on several latitudes or longitudes; leave it out",
         )
         measured = [self._placed(field, field.mean()) for field in self.fields]
-        series, notes = self.assembler.series(measured[: len(self.modelled)])
+        means = dict.fromkeys(space.describe_mean(self.settings.region) for space in spaces)
+        counts = [int(space.inside(self.settings.region).sum()) for space in spaces]
+        loaded = self._assembled(self.assembler, measured, checksum, [*means])
+        return replace(loaded, averaged=max(counts, default=1))
+
+    def _assembled(
+        self, assembler: Assembler, measured: list[Measured], checksum: str, how: list[str]
+    ) -> Loaded:
+        series, notes = assembler.series(measured[: len(self.modelled)])
         columns = {}
         for name, (values, variable) in zip(
             self.columns, measured[len(self.modelled) :], strict=True
@@ -231,11 +250,10 @@ class Reading:
                 f"intervention.column: {quote(name)} holds text; give numbers in the cause's units",
             )
             columns[name] = values
-        means = dict.fromkeys(space.describe_mean(self.settings.region) for space in spaces)
-        return Loaded(series, checksum, (*self._all_notes(), *means, *notes), columns=columns)
+        return Loaded(series, checksum, (*self._all_notes(), *how, *notes), columns=columns)
 
     def grid(self, checksum: str) -> Grid:
-        cause, effect, *others = self.modelled
+        cause, effect, *others = self.fields
         spaces = [field.space for field in (effect, cause, *others) if field.space]
         require(
             spaces,
@@ -245,13 +263,13 @@ class Reading:
         )
         space, inside = spaces[0], spaces[0].inside(self.settings.region)
         cells = {other: other.positions_of(space) for other in dict.fromkeys(spaces)}
-        for field in self.modelled:
+        for field in self.fields:
             require(
                 field.space is None or (cells[field.space][inside] >= 0).mean() > 0.5,
                 f"{quote(field.variable.name)} lies on other cells than the variables before it; "
                 "put them on one grid, or use dataset.space=mean",
             )
-        shared = {i: self._placed(f, f.mean()) for i, f in enumerate(self.modelled) if not f.space}
+        shared = {i: self._placed(f, f.mean()) for i, f in enumerate(self.fields) if not f.space}
 
         def measure(field: Field, index: int) -> Measured:
             own = int(cells[field.space][index]) if field.space else 0
@@ -260,7 +278,7 @@ class Reading:
 
         def measured(index: int) -> list[Measured]:
             require(inside[index], "outside the region")
-            return [shared.get(i) or measure(f, index) for i, f in enumerate(self.modelled)]
+            return [shared.get(i) or measure(f, index) for i, f in enumerate(self.fields)]
 
         def alone(index: int) -> Loaded:
             whole = measured(index)
@@ -293,4 +311,5 @@ class Reading:
             lambda index: assembler.series(measured(index))[0],
             space.label,
             alone,
+            measured,
         )

@@ -206,6 +206,7 @@ class Loaded:
     truth: Callable[[Array], Array] | None = None
     # Further columns that were asked for, on the series' steps and in the user's units.
     columns: Mapping[str, Array] = field(default_factory=dict)
+    averaged: int = 1  # the places that the series is the mean of
 
 
 def reach_of(lengths: np.ndarray) -> int:

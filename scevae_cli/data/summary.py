@@ -1,20 +1,23 @@
 """Sentences for a run's summary on the variables that it uses."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from scevae_cli.data.glitches import Screened
 from scevae_cli.data.names import count, listing
 from scevae_cli.data.series import Array, Mask, Series, Variable
-from scevae_cli.data.times import Times
 
 
-def of_screening(data: Array, variable: Variable, found: Screened, times: Times) -> list[str]:
+def of_screening(
+    data: Array, variable: Variable, found: Screened, label: Callable[[int], str]
+) -> list[str]:
     def cells(marked: Mask) -> str:
         values = variable.to_user(data)
-        return listing((f"{values[at]:.10g} at {times.label(at)}" for at in marked.nonzero()[0]), 4)
+        return listing(
+            (f"{values[at]:.10g} at {label(at)}" for at in marked.nonzero()[0].tolist()), 4
+        )
 
     notes = []
     if found.glitches.any():
@@ -54,21 +57,27 @@ def of_series(
         f"Cause: {causes}. Effect: {_described(series.effect_variable)}. "
         f"Proxies: {proxies}. Controls: {controls}."
     ]
-    if gaps := [f"{v.name} {n:,}" for data, v in measured if (n := np.isnan(data).sum())]:
+    inside = series.age >= 0
+    if gaps := [f"{v.name} {n:,}" for data, v in measured if (n := np.isnan(data[inside]).sum())]:
         notes.append(f"Steps without a value: {listing(gaps)}.")
-    if not series.selected.all():
+    if not series.selected[inside].all():
         notes.append(f"Selected {series.selected.sum():,} steps; the others serve only as history.")
     if lost := (used & np.isnan(series.controls).any(axis=1)).sum():
         notes.append(
             f"Of the {used.sum():,} steps with both cause and effect, gaps in the controls cost "
             f"{lost:,} ({_costs(series, measured, used)}), which leaves {used.sum() - lost:,}."
         )
-    elif not used.all():
+    elif not used[inside].all():
         notes.append(f"The estimate rests on {used.sum():,} steps with both cause and effect.")
     parts = (f"{name} ({count(number, 'term')})" for name, number in Counter(terms).items())
     if series.groups and (unknown := (used & (series.groups.codes < 0)).sum()):
         notes.append(f"Steps without a group, which count for the whole only: {unknown:,}.")
-    notes.append(f"Calendar terms, for the models that use them: {listing(parts) or 'none'}.")
+    years = f", and each year's own course (up to {series.seasonal_bends})" * bool(
+        series.seasonal_bends
+    )
+    notes.append(
+        f"Calendar terms, for the models that use them: {listing(parts) or 'none'}{years}."
+    )
     return notes
 
 

@@ -57,7 +57,16 @@ def paths(fit: Fit, path: Array, factual: Array, altered: Array, truth: Array | 
     }
     if truth is not None:
         variables["counterfactual_true"] = of(effect, truth, "the simulator's counterfactual")
-    return xr.Dataset(variables, {"time": series.time})
+    if not (places := series.places):
+        return xr.Dataset(variables, {"time": series.time})
+    stack = {
+        "time": _variable(
+            "time", np.cumsum(places.codes >= 0) - 1, "step of the places end to end"
+        ),
+        "place": ("time", np.array(places.names)[places.codes], {"long_name": "place"}),
+        "date": ("time", places.dates[places.days], {"long_name": "time at the place"}),
+    }
+    return xr.Dataset(variables, stack).isel(time=places.codes >= 0)
 
 
 def responses(fit: Fit, response: Array, curves: Curves, per: float) -> xr.Dataset:

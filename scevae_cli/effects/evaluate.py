@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -56,6 +56,7 @@ def evaluate(
         beside[f"{key}_ratio"] = sizes.effect_ratio(other, horizon, per)
     metrics = {
         **sizes.described(series, model_name, horizon, per),
+        **_places(loaded),
         "effect": effect(),
         "effect_percent": effect(partial(sizes.in_percent, series)) if logged else None,
         "effect_standardised": effect(lambda slope: slope * sizes.standardising(series)),
@@ -93,6 +94,12 @@ def evaluate(
         on_time = paths(fit, intervention.path, factual, altered, truth)
         arrays = xr.merge([on_time, responses(fit, response, curves, per)])
     return Result(cast(Metrics, metrics), arrays)
+
+
+def _places(loaded: Loaded) -> dict[str, Any]:
+    if places := loaded.series.places:
+        return {"space": "stacked", "place_count": len(places.names)}
+    return {"space": "mean", "place_count": loaded.averaged} if loaded.averaged > 1 else {}
 
 
 def _share_outside(series: Series, path: Array) -> float:

@@ -33,7 +33,7 @@ def levelled(values: Array, series: Series, weights: Array | None = None) -> Arr
     if not (places := series.places) or not values.size:
         return values
     columns = demeaned(values, series, weights).reshape(len(values), -1)
-    counted, lengths = _counted(columns, weights), places.lengths[places.codes]
+    counted, lengths = _counted(columns, weights), places.lengths[places.codes].clip(min=1)
     wave = np.cos(np.pi * (series.age + 0.5) / lengths)[:, None]
     wave = wave - _means(wave, counted, places)
     swing = _means(wave * np.nan_to_num(columns), counted, places)

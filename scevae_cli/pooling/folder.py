@@ -1,17 +1,18 @@
 """One pooled job: plan from a sample of the places, fit each, combine, save."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from scevae_cli.data.reading import Grid
-from scevae_cli.data.series import Series
+from scevae_cli.data.series import Array, Loaded, Series
 from scevae_cli.effects import sizes
 from scevae_cli.effects.curves import check_reference, dose_grid, observed_doses
 from scevae_cli.effects.result import Result
-from scevae_cli.errors import UserError
+from scevae_cli.errors import UserError, require
 from scevae_cli.maps import folder as maps
 from scevae_cli.models.base import Progress
 from scevae_cli.pooling.assemble import Pooling
@@ -23,7 +24,8 @@ from scevae_cli.runs.folder import Provenance, save_results
 from scevae_cli.runs.summary import csv_text
 from scevae_cli.settings import RunSettings
 
-SAMPLED_PLACES, SAMPLED_STEPS = 64, 2000
+SAMPLED_PLACES, SAMPLED_STEPS = 500, 1000
+WARNING, MOST_WARNINGS = "Warning: ", 8
 DOSES = 20  # about; their covariance is kept for each place
 
 
@@ -33,25 +35,49 @@ def estimate_pooled(
     alone = grid.alone
     assert alone
     grid = replace(grid, read=lambda index: replace(alone(index).series, unshrunk=True))
-    outline, observed, horizon = _sampled(grid, settings.horizon)
-    plan = Plan(horizon, dose_grid(observed, DOSES), grid.time)
-    check_reference(outline, plan.doses, settings.reference)
+    sample = _sampled(grid, alone, settings.horizon)
+    plan = Plan(sample.horizon, dose_grid(sample.observed, DOSES), grid.time)
+    check_reference(sample.outline, plan.doses, settings.reference)
+    grid = replace(grid, notes=(*grid.notes, *sample.notes))
     found = maps.surveyed(grid, settings, device, plan, progress, job)
-    return Pooling(found, plan, outline, observed, settings).result()
+    return Pooling(found, plan, sample.outline, sample.observed, settings).result()
 
 
-def _sampled(grid: Grid, horizon: int | None) -> tuple[Series, np.ndarray, int]:
-    """One place, values of the cause from all over the region, and the usual horizon."""
-    order = np.random.default_rng(0).permutation(np.flatnonzero(grid.inside))
-    read = (grid.cells([index])[0] for index in order)
-    doses, horizons = [], []
-    for series in islice((each for each in read if not isinstance(each, str)), SAMPLED_PLACES):
+class Sample(NamedTuple):
+    outline: Series  # one of the places
+    observed: Array  # values of the cause from all over the region
+    horizon: int  # the usual one
+    notes: list[str]
+
+
+def _sampled(grid: Grid, alone: Callable[[int], Loaded], horizon: int | None) -> Sample:
+    doses, horizons, warned, refusal = [], [], {}, None
+    for index in np.random.default_rng(0).permutation(np.flatnonzero(grid.inside)).tolist():
+        try:
+            loaded = alone(index)
+        except UserError as error:
+            refusal = f"{grid.name(index)}: {error}"
+            continue
+        series = loaded.series
         doses.append(observed_doses(series)[:: 1 + len(series) // SAMPLED_STEPS])
         horizons.append(sizes.usable_horizon(series, horizon))
-    if not doses:
-        reason = grid.cells(order[:1])[0]
-        raise UserError(f"no place can be fitted alone: {reason}; try dataset.space=stacked")
-    return series, np.concatenate(doses), int(np.median(horizons))
+        warned[index] = [note for note in loaded.notes if note.startswith(WARNING)]
+        if len(doses) == SAMPLED_PLACES:
+            break
+    require(
+        doses,
+        f"no place can be fitted alone (if they are short, try dataset.space=stacked); {refusal}",
+    )
+    notes = [
+        f"{WARNING}at {grid.name(index)}, {note.removeprefix(WARNING)}"
+        for index in sorted(warned)
+        for note in warned[index]
+    ]
+    if len(notes) > MOST_WARNINGS:
+        notes[MOST_WARNINGS:] = [
+            f"{WARNING}{len(notes) - MOST_WARNINGS:,} more, of {len(doses):,} places."
+        ]
+    return Sample(series, np.concatenate(doses), int(np.median(horizons)), notes)
 
 
 def save(folder: Path, result: Result, provenance: Provenance) -> None:

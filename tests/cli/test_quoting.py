@@ -72,3 +72,8 @@ def test_a_name_arrives_as_typed_in_a_mapping():
 
 def test_the_home_folder_is_expanded():
     assert read("dataset.path=[~/a.nc,b.nc]") == [[os.path.expanduser("~/a.nc"), "b.nc"]]
+
+
+@pytest.mark.parametrize("label", ["3_1", "1.10", "1e3", "true"])
+def test_a_label_that_looks_like_a_number_stays_a_label(label):
+    assert read(f"dataset.select={{plot:{label}}}") == [{"plot": label}]

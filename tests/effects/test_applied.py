@@ -11,6 +11,7 @@ from scevae_cli import estimate
 from scevae_cli.effects.curves import dose_grid
 from scevae_cli.errors import UserError
 from scripts.example_deaths import deaths, log_ratio
+from scripts.place_systems import places
 from scripts.systems import System
 
 QUICK = {"checks": "none", "intervention": "shift"}
@@ -173,3 +174,20 @@ def test_doses_are_even_and_within_the_data(centre, spread, seed):
     doses = dose_grid(observed, 60)
     assert 30 < len(doses) < 100 and observed.min() <= doses[0] < doses[-1] <= observed.max()
     np.testing.assert_allclose(np.diff(doses), doses[1] - doses[0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("model", ["structured", "regression"])
+def test_a_long_horizon_finds_an_effect_that_late(model):
+    table = System(view=lambda z: z, proxy_noise=0.05, memory=0).draw(0, 3000).table
+    table["y"] += table.w.shift(30).rolling(30).mean().fillna(0)
+    found = estimate(table, "w", "y", "x1", horizon=80, model=model, **QUICK)
+    assert found.effect["total"]["estimate"] == pytest.approx(1.6, abs=0.25)
+
+
+def test_a_map_of_counts_has_ratios():
+    table = places(2, 400, 0)
+    table["y"] = np.random.default_rng(0).poisson(50 * np.exp(0.03 * table.w))
+    found = estimate(table, "w", "y", space="cells", outcome="count", exogenous=True, per=2)
+    np.testing.assert_allclose(found.arrays.effect_ratio_immediate, np.exp(0.06), atol=0.025)
+    assert "Total rate ratio per 2 units of w" in repr(found)
+    assert len(found.table()) == 2 and found.figures == ["total", "immediate", "verdict"]

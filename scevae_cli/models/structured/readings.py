@@ -1,26 +1,21 @@
-"""Which values are readings: not a glitch, a stuck logger's, a proxy's lone spike or a copy."""
+"""Which values of the proxies are readings: not a stuck logger's, a lone spike or a copy."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import label
 
 from scevae_cli.data.series import Array, Mask, Series, delay
 from scevae_cli.models import linear
 
-GLITCH_RATIO = 10  # times the 99th percentile of the distances from the median: 26 sd if Gaussian
-LONGEST_GLITCH, FEWEST_DISTANCES = 3, 50
 SHORTEST_FREEZE, FREEZE_RATIO = 6, 4  # steps, and times the proxy's own long runs of one value
 SPIKE_RATIO = 4  # times the 95th percentile of the residuals: 8 standard deviations if Gaussian
 COPY_NOISE = 0.004  # the share of a copy's variance that rounding may leave unexplained
 
 
 class Discarded(NamedTuple):
-    """(variable,) counts of values that are no readings: of W, of Y, and of each proxy."""
+    """(proxy,) counts of values that are no readings."""
 
-    glitches: np.ndarray
-    first_glitch: np.ndarray  # its step
     frozen: np.ndarray
     spikes: np.ndarray
     copied: np.ndarray
@@ -31,12 +26,10 @@ def cleaned(series: Series) -> tuple[Series, Discarded]:
     table, end = np.column_stack([series.cause, series.effect, series.proxies]), series.learning_end
     continuous = np.array([v.kind == "continuous" for v in series.proxy_variables], dtype=bool)
     numeric = 2 + np.flatnonzero(continuous & np.isfinite(table[:end, 2:]).any(axis=0))
-    glitched, stuck, spiked = np.zeros((3, *table.shape), bool)
-    for column in (0, 1, *numeric):
-        glitched[:end, column] = glitches(table[:end, column])
+    stuck, spiked = np.zeros((2, *table.shape), bool)
     for column in numeric:
         stuck[:, column] = frozen(table[:, column])
-    table[glitched | stuck] = np.nan
+    table[stuck] = np.nan
     spiked[:end, numeric] = spikes(table[:end, [0, 1, *numeric]])[:, 2:]
     table[spiked] = np.nan
     # The most complete first, so that it is the one of a pair that stays.
@@ -44,22 +37,8 @@ def cleaned(series: Series) -> tuple[Series, Discarded]:
     copied = np.zeros(table.shape[1], bool)
     copied[order] = copies(table[:end, order])
     table[:, copied] = np.nan
-    counts = glitched.sum(0), glitched.argmax(0), stuck.sum(0), spiked.sum(0), copied.astype(int)
-    series = replace(series, cause=table[:, 0], effect=table[:, 1], proxies=table[:, 2:])
-    return series, Discarded(*counts)
-
-
-def glitches(values: Array) -> Mask:
-    """Values beyond any flood or heat wave of this series, which come from nowhere and are gone
-    within a few steps. One of them would outweigh the whole record."""
-    distance = np.abs(values - np.nanmedian(values))
-    if (distance > 0).sum() < FEWEST_DISTANCES:
-        return np.zeros(len(values), bool)
-    usual = np.quantile(distance[distance > 0], 0.99, method="lower")
-    spells, _ = label(distance > 2 * usual)
-    brief = np.bincount(spells) <= LONGEST_GLITCH
-    wild = np.bincount(spells, distance > GLITCH_RATIO * usual) > 0
-    return (brief & wild)[spells]
+    counts = stuck.sum(axis=0)[2:], spiked.sum(axis=0)[2:], copied[2:].astype(int)
+    return replace(series, proxies=table[:, 2:]), Discarded(*counts)
 
 
 def frozen(values: Array) -> Mask:

@@ -173,16 +173,9 @@ def _placebos(found: Analysis) -> Array:
 
 def _notes(series: Series, weights: Weights) -> list[str]:
     notes = []
-    variables = (series.cause_variable, series.effect_variable, *series.proxy_variables)
-    for column, name in enumerate(variable.name for variable in variables):
+    for column, name in enumerate(variable.name for variable in series.proxy_variables):
         if weights["copied"][column]:
             notes.append(f"Warning: left out the proxy {name}, which the other proxies determine.")
-        if count := weights["glitches"][column]:
-            first = series.time[weights["first_glitch"][column]]
-            notes.append(
-                f"Warning: {name} leaps far beyond all its other values at {first}. The structured "
-                f"model takes such glitches for gaps ({count:,} in all); the regressions do not."
-            )
         if count := weights["frozen"][column]:
             notes.append(f"Steps at which {name} is stuck at one value, taken for gaps: {count:,}.")
         if count := weights["spikes"][column]:

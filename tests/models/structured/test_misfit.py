@@ -1,7 +1,5 @@
 """Series that break the model's assumptions, and proxies as they really come."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,12 +8,14 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import scevae_cli
+from scevae_cli.data import synthetic
 from scevae_cli.models.structured import readings
 from scevae_cli.models.structured.inference import optimiser
 from scevae_cli.models.structured.misfit import Misfit
 from scevae_cli.models.structured.placebos import Placebos
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Node, Role
 from scevae_cli.report.page import run_page
+from scevae_cli.settings import option
 from scripts.systems import System
 from tests.simulated import fit, load, total_effect
 
@@ -139,15 +139,15 @@ def test_late_proxies_that_also_show_a_control():
     assert total_effect(fitted)[0] == pytest.approx(0.6, abs=0.08)
 
 
-def test_a_glitch_is_named_and_a_flood_or_a_dry_spell_stays():
-    rng, series = np.random.default_rng(0), load(System().draw(0).table).series
-    flood = series.cause + np.pad([9.0, 25, 80, 40, 20, 12], (300, 694))
+def test_a_dry_spell_is_no_stuck_logger():
+    rng = np.random.default_rng(0)
     rain = rng.gamma(0.5, 8, 1000) * (lfilter([1], [1, -0.8], rng.normal(size=1000)) > 0.5)
-    assert not any(
-        found.any() for found in (*map(readings.glitches, (flood, rain)), readings.frozen(rain))
-    )
-    spoilt = replace(series, effect=np.where(np.arange(1000) == 77, 1e4, series.effect))
-    assert "y leaps far beyond all its other values at 77" in fit(spoilt).findings.notes[0]
+    assert not readings.frozen(rain).any()
+
+
+def test_a_lone_proxy_that_saturates_leaves_no_bias():
+    series = synthetic.load(option("dataset", "synthetic_linear", length=12_000), 0).series
+    assert fit(series).impulse_response(30)[0].sum() == pytest.approx(0.5 / 0.6, abs=0.035)
 
 
 @pytest.mark.filterwarnings("error")
