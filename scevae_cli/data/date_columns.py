@@ -48,7 +48,7 @@ def holds_dates(cells: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(cells):
         return False
     typed = cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype)
-    return typed or date_text.looks_like_dates(cells)
+    return typed or date_text.mostly(cells, date_text.is_date)
 
 
 def read(columns: Sequence[Column], settings: Settings) -> Times:

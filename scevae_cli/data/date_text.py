@@ -142,10 +142,6 @@ def is_date(text: str) -> bool:
     return any(1 <= _read_day(day, order)[1] <= 12 for order in _ORDERS)
 
 
-def looks_like_dates(cells: pd.Series) -> bool:
-    return mostly(cells, is_date)
-
-
 def looks_like_months(cells: pd.Series) -> bool:
     """Several names of months or seasons, unlike a switch that is mostly ON."""
     words = set(as_text(cells.dropna().head(200)))

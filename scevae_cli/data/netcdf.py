@@ -15,7 +15,7 @@ from scevae_cli.data.names import listing, named_like, nearest, present, quote
 from scevae_cli.data.netcdf_values import as_column, masked
 from scevae_cli.data.rows import Rows
 from scevae_cli.data.series import Array, Variable
-from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of
+from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of, shared_units
 from scevae_cli.data.space import Space
 from scevae_cli.data.times import Times, appended
 from scevae_cli.errors import require
@@ -181,12 +181,7 @@ class Cube:
         arrays = [part[name] for part in self.parts.values()]
         units = {str(array.attrs.get("units", "")).strip() for array in arrays}
         units -= {"", "-", "1", "no_unit"}
-        require(
-            len(units) <= 1,
-            f"{self.file} give {quote(name)} in different units "
-            f"({listing(map(quote, sorted(units)))}); convert them to one",
-        )
-        variable = replace(variable, units=next(iter(units), ""))
+        variable = replace(variable, units=shared_units(units, name, self.file))
         if "flag_meanings" in arrays[0].attrs:
             variable = replace(variable, kind="categorical")
         if any(array.sizes.get(_VERSIONS, 1) > 1 for array in arrays):

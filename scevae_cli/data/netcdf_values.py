@@ -21,11 +21,9 @@ def load(variable: xr.Variable | xr.DataArray) -> np.ndarray:
         raise UserError(f"cannot read {file} ({error}); check that it is complete") from error
 
 
-def as_column(variable: xr.DataArray, file: str, data: np.ndarray | None = None) -> Column:
-    data = (load(variable) if data is None else data).ravel()
-    cells = pd.Series(
-        data, np.arange(1, len(data) + 1), dtype=object if data.dtype == "O" else None
-    )
+def as_column(variable: xr.DataArray, file: str) -> Column:
+    data = load(variable).ravel()
+    cells = pd.Series(data, np.arange(len(data)) + 1, dtype=object if data.dtype == "O" else None)
     if data.dtype.kind in "SO":
         cells = cells.map(lambda x: x.decode(errors="replace") if isinstance(x, bytes) else x)
     return Column(cells, str(variable.name), file)

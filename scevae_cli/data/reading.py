@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +59,8 @@ class Grid:
         if self.label:
             return str(value(self.label))
         if self.latitude and self.longitude:
-            north, east = (
-                float(value(self.latitude)),
-                (float(value(self.longitude)) + 180) % 360 - 180,
-            )
+            north = float(value(self.latitude))
+            east = (float(value(self.longitude)) + 180) % 360 - 180
             return f"{abs(north):g}°{'NS'[north < 0]} {abs(east):g}°{'EW'[east < 0]}"
         return ", ".join(f"{d} {value(d) if d in self.coords else at[d]}" for d in self.dims)
 
@@ -110,10 +107,6 @@ class Reading:
         self.modelled = self.fields[: len(self.fields) - len(columns)]
         self.notes: list[str] = []
         self._align()
-
-    @cached_property
-    def assembler(self) -> Assembler:
-        return Assembler(self.axis, self.settings)
 
     def _fields(self) -> list[Field]:
         settings, sources = self.settings, self.sources
@@ -234,7 +227,7 @@ class Reading:
         measured = [self._placed(field, field.mean()) for field in self.fields]
         means = dict.fromkeys(space.describe_mean(self.settings.region) for space in spaces)
         counts = [int(space.inside(self.settings.region).sum()) for space in spaces]
-        loaded = self._assembled(self.assembler, measured, checksum, [*means])
+        loaded = self._assembled(Assembler(self.axis, self.settings), measured, checksum, [*means])
         return replace(loaded, averaged=max(counts, default=1))
 
     def _assembled(
@@ -288,7 +281,7 @@ class Reading:
             series, notes = assembler.series([(data[steps], v) for data, v in whole])
             return Loaded(series, checksum, tuple(notes))
 
-        assembler = self.assembler
+        assembler = Assembler(self.axis, self.settings)
         mappings = {key: c for other in cells for key, c in other.coords.items() if not c[0]}
         sizes = " by ".join(f"{size:,} {dim}" for dim, size in space.sizes.items())
         notes = [*self._all_notes(), f"Cells: {sizes}."]

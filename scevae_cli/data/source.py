@@ -1,6 +1,6 @@
 """What tables and netCDF files have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from scevae_cli.data import values
 from scevae_cli.data.file_settings import Settings
+from scevae_cli.data.names import listing, quote
 from scevae_cli.data.rows import Rows
 from scevae_cli.data.series import Array, Variable
 from scevae_cli.data.space import Space
 from scevae_cli.data.times import Times
+from scevae_cli.errors import require
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,15 @@ ROW_ORDER = "row order"
 
 def label_of(files: Sequence[str]) -> str:
     return files[0] if len(files) == 1 else f"{len(files):,} files ({files[0]} to {files[-1]})"
+
+
+def shared_units(stated: Collection[str], name: str, files: str) -> str:
+    require(
+        len(stated) <= 1,
+        f"{files} give {quote(name)} in different units "
+        f"({listing(map(quote, sorted(stated)))}); convert them to one",
+    )
+    return next(iter(stated), "")
 
 
 def column_field(

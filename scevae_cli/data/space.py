@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from scevae_cli.data import areas
 from scevae_cli.data.series import Array, Mask
@@ -53,10 +54,9 @@ class Space:
     def _spread(self, name: str, values: np.ndarray | None = None) -> np.ndarray:
         """A coordinate, or other values along it, for every cell."""
         dims, own, _ = self.coords[name]
-        order = [dims.index(dim) for dim in self.sizes if dim in dims]
-        shape = [size if dim in dims else 1 for dim, size in self.sizes.items()]
-        arranged = (own if values is None else values).transpose(order).reshape(shape)
-        return np.broadcast_to(arranged, self.shape).ravel()
+        return (
+            xr.Variable(dims, own if values is None else values).set_dims(self.sizes).data.ravel()
+        )
 
     def inside(self, region: list[float] | None) -> Mask:
         if region is None:

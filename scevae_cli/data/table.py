@@ -22,7 +22,7 @@ from scevae_cli.data.names import (
 from scevae_cli.data.rows import Rows
 from scevae_cli.data.series import Variable
 from scevae_cli.data.sheet import UNNAMED, Sheet, Wanted, data_rows, has_figures
-from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of
+from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of, shared_units
 from scevae_cli.data.space import LATITUDE, LONGITUDE, NOT_SPACE, STATION, Space
 from scevae_cli.data.times import Times
 from scevae_cli.errors import require
@@ -171,12 +171,7 @@ class Table:
     def _with_units(self, name: str, variable: Variable) -> Variable:
         """`rain (mm)` is rain in mm, but `log(x)`, or `t (min)` beside `t (max)`, is a name."""
         if stated := {sheet.units[name] for sheet in self.sheets if sheet.units.get(name)}:
-            require(
-                len(stated) == 1,
-                f"{self.file} give {quote(name)} in different units "
-                f"({', '.join(map(quote, sorted(stated)))}); convert them to one",
-            )
-            return replace(variable, units=stated.pop())
+            return replace(variable, units=shared_units(stated, name, self.file))
         stem, units = split_units(name)
         set_apart = name.strip().removeprefix(stem)[:1].isspace()
         if set_apart and sum(bare(other) == bare(name) for other in self.names) == 1:

@@ -87,10 +87,6 @@ def is_missing(text: pd.Series, spellings: set[str], settings: Settings) -> Mask
     return text.str.lower().isin((spellings | added) - kept).to_numpy(bool)
 
 
-def fitting_styles(text: pd.Series) -> dict[str, Mask]:
-    return {style: text.str.fullmatch(form).to_numpy(bool) for style, form in STYLES.items()}
-
-
 def proven_marks(rows: Sequence[Sequence[str]]) -> set[str]:
     """The decimal marks without which some column could not be read."""
     marks, forms = set(), [re.compile(form).fullmatch for form in STYLES.values()]
@@ -112,11 +108,8 @@ def _plain_numbers(cells: pd.Series, settings: Settings) -> Array | None:
     except ValueError:
         return None
     doubtful = all(re.fullmatch(STYLES["comma"], cell) for cell in text.dropna().head(50))
-    return (
-        None
-        if settings.decimal == "comma" or (doubtful and text.str.contains(".", regex=False).any())
-        else values
-    )
+    doubtful = doubtful and text.str.contains(".", regex=False).any()
+    return None if doubtful or settings.decimal == "comma" else values
 
 
 def numbers(column: Column, settings: Settings) -> Array:
@@ -126,7 +119,7 @@ def numbers(column: Column, settings: Settings) -> Array:
     absent = is_missing(text, MISSING_NUMBERS, settings)
     absent = absent | text.str.fullmatch(r"(?i)[+-]?inf(inity)?").to_numpy(bool)
     text = text.mask(absent, "0")
-    fits = fitting_styles(text)
+    fits = {style: text.str.fullmatch(form).to_numpy(bool) for style, form in STYLES.items()}
     style = settings.decimal or _decimal_style(column, text, fits)
     if not fits[style].all():
         position = int(np.argmin(fits[style]))
