@@ -16,6 +16,8 @@ _UNUSUAL, _FAR, _ALONE, _WILD, _BEYOND_EVENTS = 1.5, 2, 3, 10, 30  # sizes
 _LONGEST = 3  # steps of one glitch
 _SLIPS = 10.0 ** np.array([-3, -2, -1, 1, 2, 3])
 _STEADY = np.log(2)  # the usual extreme of the ratio between neighbours, in a steady series
+_DEVIATIONS = 10  # standard ones, which even a short run of a long tail seldom reaches
+_LIGHT_TAILS = 4  # a kurtosis: 3 for a Gaussian, 6 for a Laplace
 _WEIGHTY = 0.25  # of the variance
 
 
@@ -89,12 +91,11 @@ def _judged(data: Array, variable: Variable, size: Array, slipped: Mask, witness
         return wild & (slipped | (in_spell(unlikely) > 0))
     # Where nothing else comes near it, a value that is ordinary but for its point has slipped.
     alone = (length == 1) & (size > _ALONE) & ~witnessed & ~wild
-    if np.array_equal(far & ~wild, alone) and alone.sum() <= 2:
+    squares = size[(size > 0) & ~alone & ~wild] ** 2
+    if alone.sum() <= 2 and np.mean(squares**2) < _LIGHT_TAILS * squares.mean() ** 2:
+        alone &= size > _DEVIATIONS * np.sqrt(squares.mean())
         mended = variable.from_user(np.outer(variable.to_user(data[alone]), _SLIPS))
-        ordinary = ((mended >= low) & (mended <= high)).any(axis=1)
-        middle, outer = np.quantile(size[calm], [0.5, 0.9])
-        light_tailed = outer < 3.2 * middle and middle > 0.2  # 2.4 times and 0.26 if Gaussian
-        wild[alone] = ordinary & light_tailed & (size[alone] > 11 * middle)
+        wild[alone] = ((mended >= low) & (mended <= high)).any(axis=1)
     return wild
 
 

@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 from scipy.signal import lfilter
 
 import scevae_cli
-from scevae_cli.data import file
+from scevae_cli.data import file, glitches
+from scevae_cli.data.series import Variable
 from scevae_cli.settings import option
 
 STEPS = 400
@@ -114,3 +115,10 @@ def test_a_cause_that_switches_once_is_fitted_without_a_raw_warning():
     table = pd.DataFrame({"w": switch, "y": 2 * switch + W + Y, "a": W + X, "b": W + C})
     effect = scevae_cli.estimate(table, "w", "y", ["a", "b"], checks="none").effect["immediate"]
     assert effect["lower"] < 2 < effect["upper"]
+
+
+@pytest.mark.parametrize("steps", [30, 60, 120])
+def test_a_short_series_with_long_tails_seldom_loses_a_value(steps):
+    draws = np.random.default_rng(steps).standard_t(3, (1000, steps))
+    lost = [glitches.screen([(values, Variable("w"))])[0].glitches.any() for values in draws]
+    assert np.mean(lost) < 0.025
