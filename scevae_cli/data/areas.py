@@ -28,7 +28,7 @@ def _spacing(centres: Array) -> Array:
     if len(gaps) == 0:
         return np.ones(1)
     sides = np.stack([np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]])
-    usual = np.median(gaps)
+    usual = np.quantile(gaps, 0.5, method="lower")  # of two gaps, one may be the break
     sides = np.where(sides > 4 * usual, usual, sides)
     return sides.mean(axis=0)[np.argsort(order)]
 

@@ -73,6 +73,12 @@ def test_a_region_takes_either_longitude_convention(read, ocean, layout, west, e
     assert_allclose(series.cause, weighted_mean(ocean["w"].sel(lat=[60, 30], lon=inside)))
 
 
+@pytest.mark.parametrize("lon", [(0, 2.5, 357.5), (-177.5, 177.5, 180), (0, 5, 350, 355)])
+def test_a_narrow_grid_across_the_seam_has_even_columns(read, lon):
+    data = cube(lon=lon)
+    assert_allclose(read(data).series.cause, weighted_mean(data["w"]))
+
+
 def test_a_curvilinear_grid_is_weighted_by_its_cells_areas(read):
     data = cube(lat=range(0, 80, 4), lon=range(0, 20, 4))
     lon, lat = np.meshgrid(data["lon"], data["lat"])
