@@ -30,6 +30,7 @@ PARTS = {
 _NEXT_PART = {"date": "hour", "year": "month", "month": "day", "day": "hour", "doy": "hour"}
 _NEXT_PART |= {"hour": "minute", "minute": "second"}
 DATE_NAME = r"(.*[_ ])?(date|datum|fecha|datetime|timestamp|(yy)?yymm(dd)?)([_ ].*)?"
+_BARE_QUARTER = re.compile(r"(1[5-9]|2[0-3])\d\d\W[1-4]")  # 2024.1 or 2024:1
 _EXCEL_1970 = 25569  # a spreadsheet's serial number for 1970-01-01
 _NO_TIME = "gives no time; fill it in or delete that row"
 
@@ -74,6 +75,11 @@ def _read_one(column: Column, settings: Settings) -> Times:
     if isinstance(first := cells.iloc[0], cftime.datetime):
         ticks = cftime.date2num(cells.to_numpy(), EPOCH, first.calendar)
         return Times(np.asarray(ticks, np.int64), first.calendar)
+    if _BARE_QUARTER.fullmatch(str(first).strip()):
+        column.require(
+            np.array([set(as_text(cells).str[5:]) != set("1234")]),
+            "could be a quarter or a month; write it as 2024Q1 or 2024-01",
+        )
     if date_text.mostly(cells, is_number):
         times, valid = from_numbers(values := _numbers(column, settings), column.name)
         column.require(valid, f"is not a date like the others; {date_text.REMEDY}")

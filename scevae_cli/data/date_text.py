@@ -38,6 +38,8 @@ _ORDERS = ("dmy", "mdy", "ymd")
 _UNREAD = (-1, 0, 0)
 REMEDY = "correct or delete that row, or name the right column in dataset.time"
 
+_ADD_THE_YEAR = "write it as 2024-01-31, or set 'dataset.time=[]' for row order without seasons"
+
 
 def month_number(word: str) -> int:
     """1 to 12 for a month's number or English name, or a season's middle month; else 0."""
@@ -213,6 +215,11 @@ def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
     # One day of every month is a record; the first twelve days of every January are not.
     whole = {key: times for key, times in whole.items() if _is_monthly(times)} or whole
     first, *others = whole.values()
+    if len(re.findall(r"\d+", spelt[0])) == 1 and not re.search(r"\d{3}", spelt[0]):
+        # In 05 Jan the number is a day, not a year, if it runs to a month's end within the month.
+        years, months = np.divmod(first.months, 12)
+        daily = 28 <= max(years % 100) <= 31 and np.count_nonzero(np.diff(months)) < len(spelt) / 2
+        column.require(np.array([not daily]), f"is a day without a year; {_ADD_THE_YEAR}")
     for other in others:
         if (differs := (other.ticks != first.ticks)[codes]).any():
             raise UserError(

@@ -143,7 +143,7 @@ def _sheet(
                 continue
             if len(cells) != width:
                 # With spaces for separators, a short row does not show which cell it lacks.
-                shifted = separator == " " and len(cells) < width and is_number(cells[-1])
+                shifted = separator == " " and len(cells) < width
                 if shifted or _spills(cells, width, separator):
                     sheet.broken[number] = f"has {len(cells)} cells but the header has {width}"
                 elif len(cells) < needed:

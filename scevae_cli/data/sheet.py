@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from scevae_cli.data import date_text
 from scevae_cli.data.file_settings import Settings
-from scevae_cli.data.names import count, listing, matches, named_like, present
+from scevae_cli.data.names import count, fold, listing, matches, named_like, present
 from scevae_cli.data.series import MAX_STEPS, Mask
 from scevae_cli.data.space import LATITUDE, LONGITUDE, STATION
 from scevae_cli.data.time_search import could_be_time
@@ -19,7 +19,8 @@ from scevae_cli.data.values import Column, as_text
 from scevae_cli.errors import UserError, require
 
 UNNAMED = r"column_\d+"
-_SUMMARY = r"(?i)\b(?:totals?|sum|summe|mean|average|avg|annual)\b"
+_SUMMARY = r"(?i)\b(?:totals?|sum|summe|mean|average|avg|annual|median|std|(?:max|min)(?:imum)?)\b"
+_MOST_TOTALS = 6  # without a time column, more such labels are a category
 _MOST_STRAYS = 20  # rows with figures and no time, above and below the table
 
 
@@ -165,8 +166,12 @@ def data_rows(sheet: Sheet, time: str | None, figures: Mask) -> pd.DataFrame:
             remark = ~figures & (ragged | text.str.contains("[a-z]{4}").to_numpy(bool))
             timed = text.str.match(date_text.TIME_START).to_numpy(bool) & ~remark & ~total
         else:
-            total = total & (total.sum() <= 4)  # more of them are a category
+            total = total & (total.sum() <= _MOST_TOTALS)
             timed = _between(figures & ~total)
+            Column(cells, sheet.names[0], sheet.file).require(
+                ~(timed & total & text.str.contains("(?i)total").to_numpy(bool)),
+                "looks like a total among the data; delete that row, or add a column of times",
+            )
     if not timed.any():  # reading them as times says what is wrong
         return frame
     strays = figures & ~timed & ~total
@@ -177,6 +182,7 @@ def data_rows(sheet: Sheet, time: str | None, figures: Mask) -> pd.DataFrame:
     _check_lengths(sheet, frame.index[timed])
     if timed.all():
         return frame
+    _check_headers(sheet, frame[~timed & ~figures & _between(timed)])
     left = frame.index[~timed].unique()
     sheet.notes.append(
         f"Left out {count(len(left), 'row')} of {sheet.file} without "
@@ -187,6 +193,19 @@ def data_rows(sheet: Sheet, time: str | None, figures: Mask) -> pd.DataFrame:
 
 def _between(marked: Mask) -> Mask:
     return np.logical_or.accumulate(marked) & np.logical_or.accumulate(marked[::-1])[::-1]
+
+
+def _check_headers(sheet: Sheet, rows: pd.DataFrame) -> None:
+    """A header among the data must name the same columns as the first, in the same order."""
+    names = [fold(name) for name in rows.columns]
+    for row, *cells in rows.astype(str).drop_duplicates().itertuples():
+        cells = [fold(str(cell)) for cell in cells]
+        require(
+            set(cells).isdisjoint(names)
+            or all(c in (n, "") for c, n in zip(cells, names, strict=True)),
+            f"{sheet.file}, row {row} is a header with other names than the first, or another "
+            "order; save each table as a file of its own, and list them in dataset.path",
+        )
 
 
 def _check_lengths(sheet: Sheet, rows: pd.Index) -> None:

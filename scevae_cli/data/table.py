@@ -105,7 +105,17 @@ class Table:
                 sheet.names.count(name) <= 1,
                 f"{sheet.file} has several columns called {quote(name)}; rename all but one",
             )
+            require(
+                name in sheet.names or bare(name) not in map(bare, sheet.names),
+                f"{sheet.file} states other units in the name of {quote(name)} than the other "
+                "files; give it the same name in all",
+            )
         cells = (self._frame if frame is None else frame)[name]
+        types = [sheet.frame[name].dtype for sheet in self.sheets if name in sheet.frame]
+        require(
+            cells.dtype == "category" or not any(getattr(t, "ordered", False) for t in types),
+            f"{self.file} order different categories of {quote(name)}; declare the same in all",
+        )
         return values.Column(cells, name, self.file, self._decimal_marks)
 
     @cached_property

@@ -17,7 +17,11 @@ _COUNTER_NAME = r"time|t|step|time[_ ]?step|day|week|month|index|period"
 _ANY_NAME = "|".join([DATE_NAME, _COUNTER_NAME, *PARTS.values()])
 _PACKED = re.compile(r"(1[5-9]|2[0-3])\d\d([1-4]|[0-5]\d(\d|(\d\d)*))(\.0)?")  # 202401
 _LARGE = re.compile(r"[12]\d{3}(\.\d+)?|\d{9,19}(\.0)?")  # a year, or Unix time
-_SPELT = re.compile(r"(?<![\d.])(1[89]|20)\d\d(?!\d)|\b\d\d?([-/. ])\w+\.?\2\d\d\b")
+_DAY, _MONTH = r"([0-2]\d|3[01])", r"(0\d|1[0-2])"
+_SPELT = re.compile(
+    r"(?<![\d.])(1[89]|20)\d\d(?!\d)|\b\d\d?([-/. ])\w+\.?\2\d\d\b"
+    rf"|^({_DAY}[-/.]{_MONTH}\.?|{_MONTH}[-/]{_DAY})$"  # a day without its year
+)
 _HIGHEST = {"quarter": 4, "month": 12, "week": 53, "day": 366, "doy": 366, "hour": 24}
 _WITHIN_YEAR = (("month", "day"), ("doy",), ("day",), ("week",), ("month",), ("quarter",))
 

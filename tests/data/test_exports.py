@@ -162,6 +162,8 @@ def test_a_name_of_two_words_does_not_make_up_for_an_absent_one(read, refusal):
         ("k", "{d:%m}:00"),
         ("k", "Semana {d.month} de {d:%Y}"),
         ("date", "{d:%y%m%d}"),
+        ("k", "{d:%d/%m}"),
+        ("k", "{d:%m-%d}"),
     ],
 )
 def test_what_looks_like_time_is_never_dropped_in_silence(read, refusal, name, form):
@@ -180,6 +182,40 @@ def test_what_looks_like_time_is_never_dropped_in_silence(read, refusal, name, f
 )
 def test_figures_without_a_time_are_a_mistake(refusal, spoilt, words):
     assert words in refusal("date,w,y\n" + spoilt)
+
+
+@pytest.mark.parametrize("spelling", ["%d-%b", "%b %d", "%a %d %B"])
+def test_days_without_a_year_are_not_taken_for_years(read, refusal, spelling):
+    days = pd.date_range("2021-01-10", periods=48).strftime(spelling)
+    assert "a day without a year" in refusal(pd.DataFrame({"k": days, "w": W, "y": Y}))
+    months = pd.date_range("1925", periods=48, freq="MS").strftime(spelling.replace("%d", "%y"))
+    assert_array_equal(read(pd.DataFrame({"k": months, "w": W, "y": Y})).series.cause, W)
+
+
+@pytest.mark.parametrize("mark", ".:-")
+def test_quarters_without_a_q_are_not_taken_for_months(refusal, mark):
+    quarters = pd.period_range("1990", periods=48, freq="Q").strftime(f"%Y{mark}%q")
+    assert "a quarter or a month" in refusal(pd.DataFrame({"date": quarters, "w": W, "y": Y}))
+
+
+def test_a_later_header_must_agree_with_the_first(read, refusal):
+    def with_header(header):
+        return "date,w,y\n" + ISO.replace("1990-01", f"{header}\n1990-01")
+
+    assert_clean(read(with_header("DATE, W, Y")))
+    for header in ("date,y,w", "Date,rain,snow"):
+        assert "row 26 is a header with other names" in refusal(with_header(header))
+
+
+def test_a_blank_between_spaces_moves_no_cell_into_another_column(refusal):
+    text = "date w y x flag\n" + lines("{d:%Y-%m} {v} {y} 1.5 ok", v=[*W[:9], "", *W[10:]])
+    assert "row 11 has 4 cells" in refusal(text)
+
+
+def test_totals_are_no_data_in_a_table_without_times(read, refusal):
+    text = "sample,w,y\n" + lines("s{k},{w},{y}", k=range(48))
+    assert_array_equal(read(text + "Mean,0,0\nMaximum,3,3\nMin,-3,-3\nStd,1,1\n").series.cause, W)
+    assert "row 32, column 'sample'" in refusal(text.replace("s30,", "Total,2,2\ns30,"))
 
 
 def test_a_winter_under_its_decembers_year_is_not_sorted_to_january(refusal):

@@ -80,6 +80,16 @@ def test_parts_that_do_not_match_are_refused(refusal, tmp_path):
     assert "no file matches" in refusal(path=str(tmp_path / "*.txt"))
 
 
+def test_a_column_is_the_same_thing_in_every_part(refusal, tmp_path):
+    renamed = WHOLE[60:].rename(columns={"w": "w (mm)"})
+    assert "b.csv states other units" in refusal(WHOLE[:60], renamed)
+    labels = np.where(WHOLE["w"] > 0, "high", "low")
+    for first, order in ((0, ["low", "high"]), (60, ["none", "low", "high"])):
+        graded = WHOLE.assign(w=pd.Categorical(labels, order, ordered=True))
+        graded[first : first + 60].to_parquet(tmp_path / f"{first}.parquet")
+    assert "order different categories of 'w'" in refusal(path=str(tmp_path / "*.parquet"))
+
+
 def test_a_map_is_appended_too(settings_for):
     index = WHOLE[["date"]].assign(x=np.sin(np.arange(120)))
     files = as_grid(WHOLE[:60]), as_grid(WHOLE[60:]), index[:60], index[60:]
