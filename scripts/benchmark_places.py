@@ -4,6 +4,7 @@ python -m scripts.benchmark_places [--seeds 40] [--first-seed 1000]
 """
 
 import argparse
+import os
 import time
 from typing import Any
 
@@ -30,6 +31,7 @@ def fitted(space: str, seed: int, **system: Any) -> Estimate:
 
 
 def score(space: str, system: dict[str, Any], seed: int) -> dict[str, float]:
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # the seeds have the cores
     middle, lower, upper = fitted(space, seed, **system).effect["total"].values()
     return {"bias": middle - TOTAL, "width": upper - lower, "covered": lower < TOTAL < upper}
 

@@ -1,5 +1,6 @@
 """One pooled job: plan from a sample of the places, fit each, combine, save."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scevae_cli.data.names import listing
 from scevae_cli.data.reading import Grid
 from scevae_cli.data.series import Array, Loaded, Series
 from scevae_cli.effects import sizes
@@ -51,7 +53,8 @@ class Sample(NamedTuple):
 
 
 def _sampled(grid: Grid, alone: Callable[[int], Loaded], horizon: int | None) -> Sample:
-    doses, horizons, warned, refusal = [], [], {}, None
+    doses, horizons, refusal = [], [], None
+    warned: dict[str, list[str]] = defaultdict(list)
     for index in np.random.default_rng(0).permutation(np.flatnonzero(grid.inside)).tolist():
         try:
             loaded = alone(index)
@@ -61,22 +64,18 @@ def _sampled(grid: Grid, alone: Callable[[int], Loaded], horizon: int | None) ->
         series = loaded.series
         doses.append(observed_doses(series)[:: 1 + len(series) // SAMPLED_STEPS])
         horizons.append(sizes.usable_horizon(series, horizon))
-        warned[index] = [note for note in loaded.notes if note.startswith(WARNING)]
+        for note in loaded.notes:
+            if note.startswith(WARNING):
+                warned[note.removeprefix(WARNING)].append(grid.name(index))
         if len(doses) == SAMPLED_PLACES:
             break
     require(
         doses,
         f"no place can be fitted alone (if they are short, try dataset.space=stacked); {refusal}",
     )
-    notes = [
-        f"{WARNING}at {grid.name(index)}, {note.removeprefix(WARNING)}"
-        for index in sorted(warned)
-        for note in warned[index]
-    ]
-    if len(notes) > MOST_WARNINGS:
-        notes[MOST_WARNINGS:] = [
-            f"{WARNING}{len(notes) - MOST_WARNINGS:,} more, of {len(doses):,} places."
-        ]
+    notes = sorted(f"{WARNING}at {listing(sorted(at), 4)}: {note}" for note, at in warned.items())
+    if (more := len(notes) - MOST_WARNINGS) > 0:
+        notes[MOST_WARNINGS:] = [f"{WARNING}there are {more:,} more; run a place alone to see its own."]
     return Sample(series, np.concatenate(doses), int(np.median(horizons)), notes)
 
 

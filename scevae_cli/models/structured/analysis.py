@@ -18,7 +18,7 @@ from scevae_cli.models.structured.verdict import Ruling
 
 # The chance of misfit that no placebo shows, by the number of proxies to spare. With none, only
 # timing tells a proxy's noise from z, and real noise often has the memory of z.
-UNTESTED = {0: 0.2, 1: 0.04}
+UNTESTED = {0: 0.45, 1: 0.04}
 SEARCHED = 0.1  # the same, for a structure that was chosen because its placebos are silent
 CLOSE = 5.0  # in log evidence: about what an unseen confounder's two further parameters cost
 DISAGREEMENT = 3.0  # standard errors
