@@ -154,7 +154,7 @@ def _literal(value: Any) -> Any:
     """Keep OmegaConf from reading `${` in a value that is already resolved."""
     if isinstance(value, list | tuple):
         return [_literal(item) for item in value]
-    return value.replace("${", "\\${") if isinstance(value, str) else value
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _check(schema: Any, values: Mapping[str, Any], prefix: str) -> Any:

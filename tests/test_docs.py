@@ -41,20 +41,34 @@ def metrics(folder):
     return json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
 
 
+def assert_shown(name, printed, **tolerance):
+    """The last digits differ between processors."""
+    for line in "".join(blocks(page(name), "text")).splitlines():
+        parts = re.split(r"(-?\d+\.\d+)", " ".join(line.split()))
+        pattern = r"(-?\d+\.\d+)".join(map(re.escape, parts[::2]))
+        found = re.search(pattern, " ".join(printed.split()))
+        assert found, line
+        shown = pytest.approx(list(map(float, parts[1::2])), **tolerance)
+        assert list(map(float, found.groups())) == shown, line
+
+
+def test_the_worked_example_gives_its_table_and_figure(tmp_path):
+    (tmp_path / "outputs").mkdir()
+    (tmp_path / "scripts").symlink_to(ROOT / "scripts")
+    (tmp_path / "example.py").write_text(blocks(page("effects.md"), "python")[0], encoding="utf-8")
+    printed = shell([*blocks(page("effects.md"), "sh"), "python example.py"], tmp_path)
+    assert_shown("effects.md", printed, abs=0.003)
+    assert (tmp_path / "outputs/figure.pdf").stat().st_size
+    assert (tmp_path / "outputs/table.csv").read_text(encoding="utf-8").count("rate ratio") == 4
+
+
 def test_the_tutorial_prints_what_it_shows_and_finds_the_true_effect(tmp_path):
     (tmp_path / "outputs").mkdir()  # as in a clone
     (tmp_path / "scripts").symlink_to(ROOT / "scripts")
     _install, *commands = blocks(page("tutorial.md"), "sh")
     printed = shell([*commands, "head -2 outputs/station.csv"], tmp_path)
 
-    # The last digits differ between processors.
-    for line in "".join(blocks(page("tutorial.md"), "text")).splitlines():
-        parts = re.split(r"(-?\d+\.\d+)", " ".join(line.split()))
-        pattern = r"(-?\d+\.\d+)".join(map(re.escape, parts[::2]))
-        found = re.search(pattern, " ".join(printed.split()))
-        assert found, line
-        shown = pytest.approx(list(map(float, parts[1::2])), rel=0.15, abs=0.06)
-        assert list(map(float, found.groups())) == shown, line
+    assert_shown("tutorial.md", printed, rel=0.15, abs=0.06)
     checked = metrics(tmp_path / "outputs/dust_checked")
     assert checked["effect"]["total"]["lower"] < -0.4 < checked["effect"]["total"]["upper"] < 0
     assert checked["adjusted"]["total"]["lower"] > 0

@@ -195,3 +195,35 @@ def test_what_cannot_be_combined_is_refused(short, options, words):
 def test_places_without_an_interval_cannot_be_pooled():
     with pytest.raises(UserError, match=r"0 of 2 have one.*There are no proxies"):
         estimate(places(2, 100, 0), "w", "y", space="pooled")
+
+
+@pytest.mark.parametrize("model", ["structured", "regression"])
+def test_each_stacked_place_has_its_own_seasons_and_years(model):
+    rng, days = np.random.default_rng(0), pd.date_range("2001-01-01", periods=1100)
+    season = np.outer([3, -2, 0.5], np.cos(2 * np.pi * np.arange(1100) / 365.25))
+    slow = season + 2 * np.sin(np.arange(1100) / 90 + np.arange(3)[:, None])
+    w, y = (slow + rng.normal(size=(2, 3, 1100))).reshape(2, -1)
+    index = pd.MultiIndex.from_product([list("abc"), days], names=["station", "date"])
+    table = pd.DataFrame({"w": w, "y": y}, index)
+    found = estimate(table, "w", "y", space="stacked", exogenous=True, model=model, **QUICK)
+    assert holds(found.effect["total"], 0) and found.metrics["unadjusted"]["total"]["lower"] > 0.5
+
+
+def test_a_pooled_curve_takes_each_dose_from_the_places_that_have_it():
+    table, rng = places(6, 500, 0), np.random.default_rng(0)
+    table["w"] = np.repeat(np.arange(0, 30, 5), 500) + 4 * rng.normal(size=3000)
+    table["y"] = 0.01 * (table.w - 18) ** 2 + 0.3 * rng.normal(size=3000)
+    found = estimate(table, "w", "y", space="pooled", exogenous=True, horizon=0, reference=18)
+    curve = found.arrays.dose_response.sel(dose=[0, 30])
+    assert found.metrics["curved"] and found.metrics["misfit_share"] is None
+    np.testing.assert_allclose(curve, [3.24, 1.44], atol=0.2)
+
+
+def test_categories_are_neither_averaged_nor_mixed_between_places():
+    table = places(3, 100, 0)
+    table["arm"] = np.random.default_rng(0).choice(list("abc"), 300)
+    for space, words in (("mean", "have no mean"), ("pooled", "make several")):
+        with pytest.raises(UserError, match=words):
+            estimate(table, "arm", "y", space=space, exogenous=True)
+    table["arm"] = np.tile(table.arm[:100], 3)
+    assert estimate(table, "arm", "y", model="regression", **QUICK).metrics["place_count"] == 3

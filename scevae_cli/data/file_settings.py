@@ -80,7 +80,7 @@ class Settings:
         require(
             self.space == "mean" or (self.by is None and len(self.causes) == 1),
             f"dataset.space={self.space} takes one cause and no dataset.by; make the other causes "
-            "controls, and choose a group with dataset.months or dataset.hours",
+            "controls, and run each group by itself",
         )
         _check_choice("repeats", self.repeats, ("refuse", "mean", "first", "last"))
         _check_choice("join", self.join, ("auto", "calendar", "nearest"))

@@ -216,7 +216,7 @@ class Reading:
             grid = self.grid(checksum)
             assert grid.measured
             each = ((grid.name(i), grid.measured(i)) for i in np.flatnonzero(grid.inside).tolist())
-            measured, places, notes = stacking.stack(each, grid.time)
+            measured, places, notes = stacking.stack(each, self.axis, self.settings.calendar)
             assembler = Assembler(self.axis, self.settings, places)
             return self._assembled(assembler, measured, checksum, notes)
         spaces = dict.fromkeys(field.space for field in self.fields if field.space)
@@ -224,11 +224,24 @@ class Reading:
             spaces or self.settings.region is None,
             "dataset.region needs data on several latitudes or longitudes; leave it out",
         )
+        for field in self.fields[: 1 + len(self.settings.causes)]:
+            two_valued = field is self.fields[1] and self.settings.outcome == "binary"
+            if two_valued or field.variable.kind != "continuous":
+                self._require_alike(field)
         measured = [self._placed(field, field.mean()) for field in self.fields]
         means = dict.fromkeys(space.describe_mean(self.settings.region) for space in spaces)
         counts = [int(space.inside(self.settings.region).sum()) for space in spaces]
         loaded = self._assembled(Assembler(self.axis, self.settings), measured, checksum, [*means])
         return replace(loaded, averaged=max(counts, default=1))
+
+    def _require_alike(self, field: Field) -> None:
+        inside = np.flatnonzero(field.space.inside(self.settings.region)) if field.space else ()
+        usual = field.mean()
+        require(
+            not any((np.abs(field.cell(int(cell)) - usual) > 1e-9).any() for cell in inside),
+            f"{quote(field.variable.name)} holds categories that differ between the places, and "
+            "have no mean; use dataset.space=pooled or stacked, or choose one place",
+        )
 
     def _assembled(
         self, assembler: Assembler, measured: list[Measured], checksum: str, how: list[str]
@@ -253,6 +266,12 @@ class Reading:
             f"dataset.space={self.settings.space} needs a grid, a table with latitude and "
             "longitude columns or dataset.station, or a file for each place; these data are one "
             "series, so use dataset.space=mean, or dataset.station=file if each file is a place",
+        )
+        require(
+            cause.variable.kind != "categorical" or self.settings.space == "stacked",
+            f"dataset.space={self.settings.space} gives one effect, and the categories of "
+            f"{quote(cause.variable.name)} make several; "
+            "code one as 0/1, or use dataset.space=stacked",
         )
         space, inside = spaces[0], spaces[0].inside(self.settings.region)
         cells = {other: other.positions_of(space) for other in dict.fromkeys(spaces)}

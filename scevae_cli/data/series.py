@@ -55,10 +55,15 @@ class Places:
     codes: np.ndarray  # (time,) positions in `names`; -1 at the empty steps
     days: np.ndarray  # (time,) each step's position in `dates`; likewise
     dates: np.ndarray  # the time axis that the places share
+    calendar: Array  # (time, term) each place's own trend and cycles; zeros where it has fewer
 
     @property
     def lengths(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def part(self, steps: slice) -> "Places":
+        timed = ("codes", "days", "calendar")
+        return replace(self, **{name: getattr(self, name)[steps] for name in timed})
 
 
 @dataclass(frozen=True)
@@ -103,19 +108,17 @@ class Series:
         return reach_of(self.places.lengths) if self.places else len(self)
 
     @property
-    def years(self) -> float:
-        """The record's length; zero if its times are not dates."""
-        if self.time.dtype.kind not in "MO":
-            return 0.0
-        span = np.timedelta64(self.time[-1] - self.time[0]) / np.timedelta64(1, "D")
-        return float(span / 365.25 * len(self) / max(len(self) - 1, 1))
+    def steps_per_year(self) -> float:
+        """Infinite if the times are not dates."""
+        return steps_per_year(self.places.dates if self.places else self.time)
 
     @property
     def seasonal_bends(self) -> int:
         """The degrees of freedom that the course of the years takes, beside `calendar`."""
-        borne = int(self.learning_rows.sum()) // STEPS_PER_BEND
-        most = min(borne, MAX_BENDS, MAX_BEND_VALUES // len(self))
-        return min(round(BENDS_PER_YEAR * self.years), most) * self.seasons_differ
+        if self.places or not self.seasons_differ:
+            return 0
+        most = min(self.learning_rows.sum() // STEPS_PER_BEND, MAX_BEND_VALUES // len(self))
+        return bends_of(self.time, int(most))
 
     @property
     def test_start(self) -> int:
@@ -162,8 +165,7 @@ class Series:
             hold_out=False,
             offset=None if self.offset is None else self.offset[steps],
             groups=self.groups and replace(self.groups, codes=self.groups.codes[steps]),
-            places=self.places
-            and replace(self.places, codes=self.places.codes[steps], days=self.places.days[steps]),
+            places=self.places and self.places.part(steps),
             **{name: getattr(self, name)[steps] for name in timed},
         )
 
@@ -207,6 +209,17 @@ class Loaded:
     # Further columns that were asked for, on the series' steps and in the user's units.
     columns: Mapping[str, Array] = field(default_factory=dict)
     averaged: int = 1  # the places that the series is the mean of
+
+
+def steps_per_year(time: np.ndarray) -> float:
+    if time.dtype.kind not in "MO" or len(time) < 2:
+        return np.inf
+    days = np.timedelta64(time[-1] - time[0]) / np.timedelta64(1, "D")
+    return float(365.25 * (len(time) - 1) / days)
+
+
+def bends_of(time: np.ndarray, most: int) -> int:
+    return min(round(BENDS_PER_YEAR * len(time) / steps_per_year(time)), most, MAX_BENDS)
 
 
 def reach_of(lengths: np.ndarray) -> int:

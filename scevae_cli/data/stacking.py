@@ -1,21 +1,33 @@
 """Many places' variables laid end to end, for one fit that they share."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
 from scevae_cli.data.assemble import Measured
+from scevae_cli.data.axis import Axis
+from scevae_cli.data.cycles import calendar_terms
 from scevae_cli.data.names import listing
-from scevae_cli.data.series import MAX_STEPS, Places, reach_of
+from scevae_cli.data.series import (
+    MAX_BEND_VALUES,
+    MAX_STEPS,
+    STEPS_PER_BEND,
+    Array,
+    Places,
+    bends_of,
+    reach_of,
+)
 from scevae_cli.errors import require
 
 FEWEST_STEPS = 4  # of a place; it spends one on its level and one on its first lag
 # Empty steps beyond the longest lag: a model's states reach a few steps further.
 MARGIN = 12
+STEPS_FOR_A_TREND = 100  # in fewer, a trend of its own would take much of a place's memory
 
 
 def stack(
-    each: Iterable[tuple[str, Sequence[Measured]]], dates: np.ndarray
+    each: Iterable[tuple[str, Sequence[Measured]]], axis: Axis, parts: Sequence[str]
 ) -> tuple[list[Measured], Places, list[str]]:
     """From each place's name and variables, of which the first two are the cause and the effect."""
     names, spans, tables, short, size = [], [], [], [], 0
@@ -44,12 +56,31 @@ def stack(
     codes = np.where(days < 0, -1, np.repeat(np.arange(len(names)), gap + lengths))
     columns = np.full((len(measured), len(days)), np.nan)
     columns[:, days >= 0] = np.hstack(tables)
+    most = MAX_BEND_VALUES // len(days)
+    own = cache(lambda first, end: _own_calendar(axis.part(slice(first, end)), parts, most))
+    calendars = [own(span[0], span[-1] + 1) for span in spans]
+    calendar = np.zeros((len(days), max(terms.shape[1] for terms in calendars)))
+    for end, terms in zip(np.cumsum(gap + lengths), calendars, strict=True):
+        calendar[end - len(terms) : end, : terms.shape[1]] = terms
     sizes = " to ".join(f"{size:,}" for size in np.unique([lengths.min(), lengths.max()]))
     notes = [
-        f"Stacked {len(names):,} places of {sizes} steps, each with its own level. "
+        f"Stacked {len(names):,} places of {sizes} steps, each with its own level"
+        + f" and up to {calendar.shape[1]} calendar terms of its own" * bool(calendar.size)
+        + ". "
         f"Lags reach back {gap - MARGIN} steps at most."
     ]
     if short:
         notes.append(f"Places left out, with under {FEWEST_STEPS} steps: {listing(short)}.")
     stacked = [(column, variable) for column, (_, variable) in zip(columns, measured, strict=True)]
-    return stacked, Places(tuple(names), codes, days, dates), notes
+    return stacked, Places(tuple(names), codes, days, axis.times.values, calendar), notes
+
+
+def _own_calendar(axis: Axis, parts: Sequence[str], most: int) -> Array:
+    """(time, term) what a place would have alone. Climates differ, and so do their trends."""
+    time = axis.times.values
+    if len(time) < STEPS_FOR_A_TREND:
+        parts = [part for part in parts if part != "trend"]
+    cycles, _ = calendar_terms(axis, parts, min(len(time), 10 * most))
+    count = min(len(time) // STEPS_PER_BEND, most) if {"trend", "year"} <= set(parts) else 0
+    orders = np.arange(1, bends_of(time, count) + 1)
+    return np.column_stack([cycles, np.cos(np.pi * np.outer(np.linspace(0, 1, len(time)), orders))])

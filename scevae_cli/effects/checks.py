@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from scipy.stats import chi2
 
-from scevae_cli.data.series import MIN_STEPS, Series, delay
+from scevae_cli.data.series import MIN_STEPS, Array, Series, delay
 from scevae_cli.effects.result import Check, Result
 from scevae_cli.effects.sizes import effect_draws
 from scevae_cli.errors import UserError
@@ -40,7 +40,11 @@ class Estimate:
 
     @classmethod
     def of(cls, fit: Fit, horizon: int, which: str) -> "Estimate":
-        draws = effect_draws(fit.impulse_response(horizon))[which]
+        """On the predictor's scale: a constant rate ratio is no constant number of cases."""
+        return cls.of_draws(effect_draws(fit.predictor_response(horizon))[which])
+
+    @classmethod
+    def of_draws(cls, draws: Array) -> "Estimate":
         return cls(float(draws[0]), float(np.ptp(np.quantile(draws[1:], [0.025, 0.975])) / 3.92))
 
     def __str__(self) -> str:
@@ -99,7 +103,15 @@ def halves(trial: Trial) -> Finding:
     vague = max(first.error, second.error) > UNINFORMATIVE * trial.estimate().error
     if vague or not all(fit.findings.bounded for fit in fits):
         return "skipped", "Half of the series is not enough to identify the effect."
-    found = f"The total effect is {first} in the first half and {second} in the second"
+    subject = "total effect"
+    if trial.fit.findings.bends:  # its mean slope would follow the doses that each half has
+        low, high = np.quantile(series.cause[usable], [0.25, 0.75])
+        rises = (
+            f.dose_response(high, trial.horizon) - f.dose_response(low, trial.horizon) for f in fits
+        )
+        first, second = (Estimate.of_draws(rise / (high - low or 1)) for rise in rises)
+        subject = "slope between the cause's quartiles"
+    found = f"The {subject} is {first} in the first half and {second} in the second"
     if trial.alarming(first.value - second.value, np.hypot(first.error, second.error)):
         return "failed", f"{found}: the system changes, or the estimate is unstable."
     return "passed", f"{found}."
@@ -210,6 +222,8 @@ def run_checks(result: Result, fit: Fit, refit: Refit, level: str, seed: int) ->
             outcome, message = check(trial)
         except UserError as error:
             outcome, message = "skipped", f"Its refit was not possible: {error}."
+        if "±" in message and fit.series.outcome != "continuous":
+            message += " These are logarithms of the ratio for one unit."
         checks.append({"name": name, "outcome": outcome, "message": message})
     metrics = {**metrics, "checks": checks, "no_checks_reason": None}
     failed = [check["name"] for check in checks if check["outcome"] == "failed"]

@@ -12,11 +12,11 @@ from scevae_cli.effects.sizes import Band, number, ratio, ratio_name
 from scevae_cli.errors import require
 from scevae_cli.models.base import Fit
 from scevae_cli.models.families import FAMILIES
+from scevae_cli.models.response import LEVELS
 
 RANGE, CORE = (0.001, 0.999), (0.01, 0.99)  # quantiles of the cause: drawn, and searched
 MATERIAL_BEND = 0.25  # a curve's distance from its best line, as a share of its own spread
 PERCENTILES = (1, 10, 90, 99)  # that the summary states
-LEVELS = 32  # of the predictor, that stand for all the steps
 
 
 def observed_doses(series: Series) -> Array:

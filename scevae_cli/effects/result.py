@@ -124,6 +124,7 @@ class Metrics(TypedDict):
     verdict: Verdict
     verdict_reason: str
     # The first release's folders lack those that are not required.
+    event: NotRequired[str | None]  # the category of Y that counts as 1
     per: NotRequired[float]
     rise: NotRequired[Rise]
     ratio_name: NotRequired[str | None]  # such as "rate ratio"; None where Y has no ratios

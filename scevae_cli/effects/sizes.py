@@ -55,8 +55,8 @@ def number(value: Array | float) -> float | None:
 def usable_horizon(series: Series, horizon: int | None) -> int:
     """By default 30 steps, or a year if that is fewer, and at most a quarter of the series."""
     if horizon is None:
-        year = max(round(len(series) / series.years), SHORTEST_HORIZON) if series.years else HORIZON
-        return min(HORIZON, year, len(series) // STEPS_PER_HORIZON, 2 * series.reach)
+        year = round(np.clip(series.steps_per_year, SHORTEST_HORIZON, HORIZON))
+        return min(year, len(series) // STEPS_PER_HORIZON, 2 * series.reach)
     return min(horizon, len(series) - 1)
 
 
@@ -86,11 +86,28 @@ def adjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
 
 
 def unadjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
-    """The same regression with no proxies, controls or calendar."""
-    nothing = np.empty((len(series), 0))
-    bare = replace(series, proxies=nothing, controls=nothing, calendar=nothing)
-    bare = replace(bare, proxy_variables=(), control_variables=(), further_causes=0)
-    return adjusted_fit(replace(bare, seasons_differ=False), longest_lag)
+    """The same regression with no proxies, controls or calendar. The other categories of the
+    cause stay in, or they would count as the first."""
+    cause, nothing = series.cause_variable, np.empty((len(series), 0))
+    stem = cause.name.removesuffix(cause.levels[-1]) if cause.levels else None
+    first = len(series.control_variables) - series.further_causes
+    kept = [
+        at
+        for at, other in enumerate(series.control_variables[first:], first)
+        if other.levels and other.name == f"{stem}{other.levels[-1]}"
+    ]
+    bare = replace(
+        series,
+        proxies=nothing,
+        proxy_variables=(),
+        controls=series.controls[:, kept],
+        control_variables=tuple(series.control_variables[at] for at in kept),
+        further_causes=len(kept),
+        calendar=nothing,
+        seasons_differ=False,
+        places=series.places and replace(series.places, calendar=nothing),
+    )
+    return adjusted_fit(bare, longest_lag)
 
 
 def misfit_share(fit: Fit, response: Array) -> float | None:
@@ -108,6 +125,8 @@ def rise(series: Series, per: float) -> Rise:
     if cause.levels:
         name = cause.name.removesuffix(f"={cause.levels[1]}")
         size, words = 1.0, f"change of {name} from {cause.levels[0]} to {cause.levels[1]}"
+    elif per != 1 and np.array_equal(np.unique(series.cause[np.isfinite(series.cause)]), [0, 1]):
+        size, words = 1.0, f"change of {cause.name} from 0 to 1"
     elif cause.log:
         size, words = float(np.log1p(per / 100)), f"{per:,.12g}% of {cause.name}"
     else:
@@ -151,7 +170,7 @@ def unit(series: Series, percent: bool = False) -> str:
 def _outcome_unit(series: Series) -> str:
     effect = series.effect_variable
     if series.outcome == "binary":
-        return f"probability of {effect.name}"
+        return f"probability of {effect.name}" + "".join(f" being {x}" for x in effect.levels[1:])
     return f"log {effect.name}" if effect.log else f"{effect.units or 'units'} of {effect.name}"
 
 
@@ -168,6 +187,7 @@ def described(series: Series, model_name: str, horizon: int, per: float) -> dict
         "horizon": horizon,
         "effect_unit": unit(series),
         "effect_percent_unit": unit(series, percent=True) if series.effect_variable.log else None,
+        "event": series.effect_variable.levels[-1] if series.effect_variable.levels else None,
         "per": per,
         "rise": rise(series, per),
         "ratio_name": ratio_name(series),

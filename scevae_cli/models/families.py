@@ -16,7 +16,7 @@ from scevae_cli.models.levels import demeaned
 
 FEWEST_EVENTS = 10
 FURTHEST = 12.0  # of a predictor from that of the overall mean
-ROUNDS, LONGEST_STEP, SETTLED = 50, 2.0, 1e-4
+ROUNDS, PATIENCE, LONGEST_STEP, SETTLED = 100, 15, 2.0, 1e-3
 RIDGE = 0.05  # on standardised terms; it keeps a term finite that separates the zeros
 
 
@@ -33,7 +33,7 @@ class Family:
         """Of the mean in the predictor."""
         return np.ones_like(predictor)
 
-    def variance(self, slope: Array, residuals: Array, rows: Mask) -> Array:
+    def variance(self, slope: Array, residuals: Array, outcome: Array, rows: Mask) -> Array:
         """Of the working response, up to a factor."""
         return 1 / slope
 
@@ -57,14 +57,15 @@ class Count(Family):
     def slope(self, predictor: Array) -> Array:
         return np.exp(predictor)
 
-    def variance(self, slope: Array, residuals: Array, rows: Mask) -> Array:
+    def variance(self, slope: Array, residuals: Array, outcome: Array, rows: Mask) -> Array:
         """Var Y = a mean + b mean^2, which spans the quasi-Poisson and the negative binomial."""
         parts = np.column_stack([1 / slope, np.ones_like(slope)])
         variance = parts @ [1, 1 / np.median(slope[rows])]
         for _ in range(3):
             shares = nnls(parts[rows] / variance[rows, None], (residuals**2 / variance)[rows])[0]
             variance = parts @ (shares + 1e-12)
-        return variance
+        # Zeros alone look noiseless, but whole numbers with a mean below 1 cannot be.
+        return variance if (outcome[rows] % 1).any() else np.maximum(variance, 1 / slope - 1)
 
     def events(self, outcome: Array) -> int:
         return int((outcome > 0).sum())
@@ -108,8 +109,14 @@ class Working(NamedTuple):
         whole = predictor + offset_of(series)
         slope = family.slope(whole)
         residuals = (series.effect - family.mean(whole)) / slope
-        weights = 1 / family.variance(slope, residuals, rows)
+        weights = 1 / family.variance(slope, residuals, series.effect, rows)
         return cls(predictor + residuals, np.sqrt(weights / weights[rows].mean()), predictor)
+
+    def separates(self, series: Series, rows: Mask) -> bool:
+        """Whether the predictor tells every 0 from every 1, so that no finite effect fits best."""
+        if series.outcome != "binary":
+            return False
+        return bool(((self.predictor > 0) == series.effect)[rows].all())
 
 
 def offset_of(series: Series) -> Array:
@@ -134,7 +141,7 @@ def generalised_fit(series: Series, design: Array, rows: Mask) -> tuple[Working,
     )
     level = _level(series, rows)
     working = Working.about(np.full(len(series), level), series, rows)
-    for _ in range(ROUNDS):
+    for done in range(ROUNDS):
         weights, target = rows * working.root_weights**2, np.nan_to_num(working.values - level)
         used = demeaned(design, series, weights)[rows]
         weighted = used.T * weights[rows]
@@ -144,8 +151,9 @@ def generalised_fit(series: Series, design: Array, rows: Mask) -> tuple[Working,
         fitted = level + target - demeaned(target - fitted, series, weights)
         step = fitted - working.predictor
         step *= LONGEST_STEP / max(step[rows].max(), LONGEST_STEP)
+        step /= 1 + done // PATIENCE  # the variance and the mean can chase each other
         before, working = working, Working.about(working.predictor + step, series, rows)
         moved = ((working.predictor - before.predictor) * working.root_weights)[rows]
         if np.mean(moved**2) <= SETTLED**2 * noise:
-            return working, True
+            return working, not working.separates(series, rows)
     return working, False

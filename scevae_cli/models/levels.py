@@ -1,4 +1,4 @@
-"""What a fit that many places share must allow for: their own levels, and their common days."""
+"""What a stack of places must allow for: their own levels and seasons, and their common days."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,13 +15,29 @@ def _means(values: Array, weights: Array, places: Places) -> Array:
 
 
 def demeaned(values: Array, series: Series, weights: Array | None = None) -> Array:
-    """(time,) or (time, column), less each place's mean. Gaps stay, and between places it is 0."""
+    """(time,) or (time, column), less each place's mean and own calendar.
+    Gaps stay, and between places it is 0."""
     if not series.places:
         return values
     columns = values.reshape(len(values), -1)
     counted = _counted(columns, weights)
     left = columns - _means(np.nan_to_num(columns), counted, series.places)
+    if series.places.calendar.size and left.size:
+        _remove_calendars(left, counted, series.places)
     return np.where(series.age[:, None] < 0, 0, left).reshape(values.shape)
+
+
+def _remove_calendars(columns: Array, weights: Array, places: Places) -> None:
+    """In place, by weighted least squares."""
+    inside = np.flatnonzero(places.codes >= 0)
+    for steps in np.split(inside, np.flatnonzero(np.diff(places.codes[inside])) + 1):
+        own = places.calendar[steps]
+        terms = np.column_stack([np.ones(len(steps)), own[:, own.any(axis=0)]])
+        gappy = np.isnan(columns[steps]).any(axis=0)
+        for alike in filter(len, [np.flatnonzero(~gappy), *np.flatnonzero(gappy)[:, None]]):
+            block, weighted = np.ix_(steps, alike), terms.T * weights[steps, alike[0]]
+            inverse = np.linalg.pinv(weighted @ terms, 1e-9, hermitian=True)
+            columns[block] -= terms @ (inverse @ (weighted @ np.nan_to_num(columns[block])))
 
 
 def levelled(values: Array, series: Series, weights: Array | None = None) -> Array:

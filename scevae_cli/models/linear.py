@@ -115,6 +115,15 @@ def long_run_covariance(scores: Array, bandwidth: int) -> Array:
     return (covariance + covariance.T) / 2
 
 
+def at_least(covariance: Array, floor: Array) -> Array:
+    """With the variance in each of their common directions raised to the floor's."""
+    values, vectors = np.linalg.eigh(floor)
+    kept = values > 1e-12 * values[-1]
+    root, inverse = (vectors[:, kept] * values[kept] ** power for power in (0.5, -0.5))
+    ratios, axes = np.linalg.eigh(inverse.T @ covariance @ inverse)
+    return covariance + root @ axes * (1 - ratios).clip(min=0) @ (root @ axes).T
+
+
 def newey_west_bandwidth(steps: int) -> int:
     return int(1.3 * steps ** (1 / 3))
 

@@ -119,6 +119,10 @@ def _fit(problem: Problem, settings: Settings) -> Weights:
     summed = influence[:, : len(terms) : len(shapes)].sum(axis=1)
     inflation, days = levels.design_effect(summed, series)
     covariance = inflation * linear.long_run_covariance(influence, bandwidth)
+    if not continuous:  # where a dose has no events, the residuals vanish and the doubt must not
+        covariance = linear.at_least(
+            covariance, errors.var() * inverse[: own.shape[1], : own.shape[1]]
+        )
     # A kernel estimate of variance is itself noisy; it has about this many degrees of freedom.
     freedom = min(freedom, int(1.5 * rows.sum() / (bandwidth + 1)), events, days)
     late, least = np.arange((cause_lags + 1) * len(shapes), len(terms)), FAINT * errors.std()

@@ -20,6 +20,7 @@ from scevae_cli.models.families import FAMILIES, Family
 
 DRAWS = 2000
 PATH_BUDGET = 5_000_000  # draws times steps of one call of `outcome` on one path
+LEVELS = 16  # of the predictor, that stand for all the steps
 MAX_ROOT = 0.9995
 FADED = 1e-7  # of a memory, where its kernels end
 
@@ -93,7 +94,27 @@ class LagResponse(Fit):
             return self._family.mean(np.stack(predictors))
 
     def impulse_response(self, horizon: int) -> Array:
+        if self.series.outcome != "continuous" and len(self._doses) == 2:
+            return self._switch_response(horizon)
         return self.coefficients @ self._by_lag(self._outcome_slopes, horizon)
+
+    def _switch_response(self, horizon: int) -> Array:
+        """A cause with two values has no small change: this is what each lag adds to the whole."""
+        series, (low, high) = self.series, self._doses
+        changes = (high - low) * self.attenuation * self.predictor_response(horizon).cumsum(axis=1)
+        means = np.sort(self.outcome(np.full((1, len(series)), low))[0, 0, series.selected])
+        # The mean that was seen stays, so a draw with a larger effect starts from less.
+        moved = np.mean(series.cause[series.selected] == high) * (changes - changes[0])
+        gains = np.zeros_like(changes)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for part in np.array_split(means, min(LEVELS, len(means))):
+                base = self._family.link(part.mean()) - moved
+                gains += len(part) * (self._family.mean(base + changes) - self._family.mean(base))
+            return np.diff(gains, prepend=0) / len(means) / (high - low)
+
+    @cached_property
+    def _doses(self) -> Array:
+        return np.unique(self.series.cause[np.isfinite(self.series.cause)])
 
     def sampling_only(self) -> "LagResponse | None":
         draws = self.without_misfit

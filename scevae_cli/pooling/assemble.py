@@ -103,11 +103,9 @@ class Pooling:
     def _curve(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Its metrics and its variables."""
         series, asked, doses = self.outline, self.settings.reference, self.plan.doses
-        cause, parts = (
-            series.cause_variable,
-            (self._parts["curve"], self._parts["curve_covariance"]),
-        )
-        curve = PooledCurve(self._pool, doses, self.observed, *parts, self._total)
+        cause, parts = series.cause_variable, self._parts
+        own = parts["curve"], parts["curve_covariance"], parts["reach"]
+        curve = PooledCurve(self._pool, doses, self.observed, *own, self._total)
         named = {"mean": self.observed.mean(), "minimum": curve.least.estimate}
         reference = named[asked] if asked in named else cause.from_user(np.array(asked))
         total = curve.against(float(reference))

@@ -75,7 +75,10 @@ def _sampled(grid: Grid, alone: Callable[[int], Loaded], horizon: int | None) ->
     )
     notes = sorted(f"{WARNING}at {listing(sorted(at), 4)}: {note}" for note, at in warned.items())
     if (more := len(notes) - MOST_WARNINGS) > 0:
-        notes[MOST_WARNINGS:] = [f"{WARNING}there are {more:,} more; run a place alone to see its own."]
+        notes[MOST_WARNINGS:] = [
+            f"{WARNING}there are {more:,} more; run a place alone to see its own."
+        ]
+    notes += [note for note in loaded.notes if note.startswith("Cause: ")]
     return Sample(series, np.concatenate(doses), int(np.median(horizons)), notes)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from scevae_cli.data.series import Array
 from scevae_cli.effects import sizes
+from scevae_cli.effects.curves import observed_doses
 from scevae_cli.models.base import Fit
 
 BLOCKS, SHORTEST_BLOCK = 100, 3  # of steps, over which the places' errors are compared
+WELL_SEEN = 0.05  # of a place's steps lie beyond a dose at which it counts in full
 REGRESSIONS = {"adjusted": sizes.adjusted_fit, "unadjusted": sizes.unadjusted_fit}
 
 
@@ -31,6 +33,7 @@ class Plan:
             "totals": (3, 2, 2),  # the place's own estimate and bounds
             "curve": (len(self.doses),),
             "curve_covariance": (len(self.doses),) * 2,
+            "reach": (len(self.doses) - 1,),  # how well the place has each stretch between two
             "pattern": (min(BLOCKS, len(self.time) // SHORTEST_BLOCK),),
             "standardising": (),
             "steps": (),
@@ -51,11 +54,14 @@ class Plan:
         whole, ends = self._draws(fit), [0, -1]
         curve = np.column_stack([sampled.dose_response(dose, self.horizon) for dose in self.doses])
         own = sizes.Band.of(whole[..., ends], fit.findings.bounded)
+        observed = np.sort(observed_doses(series))
+        below = np.searchsorted(observed, (self.doses[1:] + self.doses[:-1]) / 2) / len(observed)
         parts = {
-            "effect": _estimates(whole, self._draws(sampled)),
+            "effect": _estimates(whole, whole if sampled is fit else self._draws(sampled)),
             "totals": [own.estimate, own.lower, own.upper],
             "curve": curve[0],
             "curve_covariance": np.cov(curve[1:].T),
+            "reach": np.minimum(np.minimum(below, 1 - below) / WELL_SEEN, 1),
             "pattern": self._pattern(fit),
             "standardising": sizes.standardising(series),
             "steps": series.learning_rows.sum(),

@@ -83,6 +83,11 @@ def _lags(metrics: Metrics) -> str:
     return f"lags 0 to {metrics['horizon']}" if metrics["horizon"] else "lag 0"
 
 
+def _outcome(metrics: Metrics) -> str:
+    event = metrics.get("event")
+    return metrics["outcome"]["name"] + (f" being {event}" if event else "")
+
+
 def _where(metrics: Metrics) -> str:
     count = metrics.get("place_count", 1)
     ways = {
@@ -94,7 +99,7 @@ def _where(metrics: Metrics) -> str:
 
 def answer(metrics: Metrics) -> str:
     """The total effect in a sentence, or the curve if one slope would mislead."""
-    cause, outcome, kind = metrics["cause"]["name"], metrics["outcome"]["name"], ratio_name(metrics)
+    cause, outcome, kind = metrics["cause"]["name"], _outcome(metrics), ratio_name(metrics)
     _, effect, unit = estimates(metrics)[0]
     if metrics["effect_percent"] and not kind:
         effect, unit = metrics["effect_percent"], str(metrics["effect_percent_unit"])
@@ -124,7 +129,7 @@ def answer(metrics: Metrics) -> str:
 
 
 def _curved_answer(metrics: Metrics) -> str:
-    cause, outcome = metrics["cause"]["name"], metrics["outcome"]["name"]
+    cause, outcome = metrics["cause"]["name"], _outcome(metrics)
     low, high, least = metrics["doses"][0], metrics["doses"][-1], metrics["least_risk"]
     ends = " and ".join(
         f"{_at_dose(metrics, end)} at {dose(metrics, end['dose'])}" for end in (low, high)

@@ -86,7 +86,7 @@ def effect_table(metrics: MapMetrics, maps: xr.Dataset) -> Table:
     rows = []
     for name, meaning in ESTIMATES.items():
         values, flags = maps[name].values, maps[flag_of(name)].values
-        if not np.isfinite(values).any():
+        if not np.isfinite(values).any() or (name.endswith("total") and not metrics["horizon"]):
             continue
         least, median, greatest = map(number, np.nanquantile(values, [0, 0.5, 1]))
         tested = maps[f"{name}_p_value"].notnull().any()
@@ -95,7 +95,11 @@ def effect_table(metrics: MapMetrics, maps: xr.Dataset) -> Table:
         ]
         label = meaning.capitalize() + (", unadjusted" if name.startswith("unadjusted") else "")
         rows.append([label, median, f"{least} to {greatest}", *signs])
-    for span in ("total", "immediate") if rows and "effect_ratio_total" in maps else ():
+    for span in (
+        ("total", "immediate")[not metrics["horizon"] :]
+        if rows and "effect_ratio_total" in maps
+        else ()
+    ):
         ratios = maps[f"effect_ratio_{span}"]
         least, median, greatest = np.nanquantile(ratios, [0, 0.5, 1])
         least, median, greatest = (number(r, greatest - least) for r in (least, median, greatest))
@@ -104,7 +108,7 @@ def effect_table(metrics: MapMetrics, maps: xr.Dataset) -> Table:
     header = ["", "Median", "Range", "Significant, positive", "Significant, negative"]
     caption = f"Over the cells, in {metrics['effect_unit']}"
     notes = [f"Immediate is the same step; total sums lags 0 to {metrics['horizon']}."]
-    return Table(caption, header, rows, notes)
+    return Table(caption, header, rows, notes if metrics["horizon"] else [])
 
 
 def reason_table(metrics: MapMetrics) -> Table:

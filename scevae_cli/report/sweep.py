@@ -56,9 +56,22 @@ def verdict_counts(jobs: pd.DataFrame) -> str:
     return ", ".join(f"{count} {name}".replace("_", " ") for name, count in counts.items())
 
 
+def _as_stated(jobs: pd.DataFrame) -> pd.DataFrame:
+    """With the effects as a run's summary has them: for the rise `per`, and counts' as ratios."""
+    if "rise_size" not in jobs:  # as in the first release
+        return jobs
+    jobs = jobs.copy()
+    kinds = jobs["ratio_name"].where(jobs["ratio_name"] != "ratio")
+    for key in (*EFFECTS, "effect_total_lower", "effect_total_upper"):
+        ratios = jobs.get(key.replace("effect", "effect_ratio"))
+        jobs[key] = (jobs[key].astype(float) * jobs["rise_size"]).mask(kinds.notna(), ratios)
+    units = kinds.astype("string") + " per " + jobs["rise_words"].astype("string")
+    return jobs.assign(effect_unit=units.fillna(jobs["rise_unit"].astype("string")))
+
+
 def _tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
     maps = summary.reindex(columns=["space"])["space"] == "cells"
-    tables = _run_tables(summary[~maps], swept)
+    tables = _run_tables(_as_stated(summary[~maps]), swept)
     return [*tables, _map_table(summary[maps], swept)] if maps.any() else tables
 
 
@@ -133,7 +146,7 @@ def _images(summary: pd.DataFrame, swept: Sequence[str]) -> dict[str, str]:
     from scevae_cli.report.plotting import embedded, style
     from scevae_cli.report.sweep_figures import against
 
-    finished = _finished(summary)
+    finished = _finished(_as_stated(summary))
     plotted = _known(finished, {"effect_total": "Total effect", "rmse_ite": "RMSE ITE"})
     plotted |= _known(
         finished, {"rmse_y": "RMSE Y", "rmse_y_counterfactual": "RMSE counterfactual Y"}

@@ -52,7 +52,7 @@ def test_it_shows_the_time_and_each_column(inspect, table):
 
 @pytest.mark.parametrize(
     "name",
-    ["a b", "$(touch x)", "${oc.env:HOME}", 'it\'s "so"', "a,b", "[a]", "1e3", "null"],
+    ["a b", "$(touch x)", "${oc.env:HOME}", 'it\'s "so"', "a,b", "[a]", "1e3", "null", r"a\${b}"],
 )
 def test_names_stay_text_in_the_command(inspect, table, name):
     table.rename(columns={"w": name}).to_csv(path := f"{name}.csv", index=False)

@@ -28,7 +28,7 @@ def test_an_offset_is_a_logarithm_and_its_gaps_are_the_counts(read, counts):
         ({}, {"by": "x"}, "'x' "),
         ({"arm": ["a"] * 85 + ["b"] * 5}, {"by": "arm"}, "'b' of 'arm' has only 5 steps"),
         ({}, {"by": "season", "time": []}, "needs dates within the year"),
-        ({}, {"by": "arm", "space": "cells"}, "takes one cause and no dataset.by"),
+        ({}, {"by": "arm", "space": "cells"}, "takes one cause"),
         ({"x": lambda t: 2 * t.w}, {"cause": ["w", "x"]}, "determined by the other causes"),
     ],
 )

@@ -191,3 +191,26 @@ def test_a_map_of_counts_has_ratios():
     np.testing.assert_allclose(found.arrays.effect_ratio_immediate, np.exp(0.06), atol=0.025)
     assert "Total rate ratio per 2 units of w" in repr(found)
     assert len(found.table()) == 2 and found.figures == ["total", "immediate", "verdict"]
+
+
+def test_a_falling_baseline_is_no_change_of_the_effect():
+    table = System(memory=0).draw(0).table
+    table["y"] = np.random.default_rng(0).poisson(np.linspace(100, 10, 1000) * np.exp(table.y / 5))
+    found = estimate(table, "w", "y", ["x1", "x2", "x3"], outcome="count", intervention="shift")
+    assert found.verdict == "identified"
+
+
+def test_a_text_outcome_names_its_event():
+    table = System().draw(0, 300).table.assign(y=lambda t: np.where(t.x1 > 0, "case", "control"))
+    found = estimate(table, "w", "y", outcome="binary", model="regression", **QUICK)
+    assert "effect of w on y being control is an odds ratio" in repr(found)
+
+
+def test_the_unadjusted_effect_of_a_category_is_against_the_first_alone():
+    rng = np.random.default_rng(0)
+    arm = pd.Series(rng.choice(list("abc"), 900))
+    table = pd.DataFrame(
+        {"arm": arm, "y": arm.map({"a": 0, "b": 1, "c": 3}) + rng.normal(size=900)}
+    )
+    found = estimate(table, "arm", "y", model="regression", **QUICK)
+    assert holds(found.metrics["unadjusted"]["immediate"], 1)

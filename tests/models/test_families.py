@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
@@ -96,3 +97,30 @@ def test_too_few_events_are_refused(model):
     table = PROMPT.draw(0, 200).table.assign(y=lambda t: 1 * (t.index % 50 == 9))
     with pytest.raises(UserError, match="only 4 steps with an event"):
         fit(load(table, outcome="binary").series, model)
+
+
+@pytest.mark.parametrize("model", ["structured", "regression"])
+def test_a_switch_has_the_difference_of_its_two_means(model):
+    rng = np.random.default_rng(0)
+    on = rng.random(800) < 0.2
+    table = pd.DataFrame({"w": 1 * on, "y": rng.poisson(np.where(on, 10, 50))})
+    fitted = fit(load(table, outcome="count", exogenous=True).series, model)
+    assert fitted.impulse_response(0)[0, 0] == pytest.approx(-40, abs=1.5)
+
+
+@pytest.mark.parametrize("model", ["structured", "regression"])
+def test_a_dose_without_events_leaves_the_ratio_in_doubt(model):
+    """No events where four are expected: the exact bound of the ratio is about 0.9."""
+    rng = np.random.default_rng(0)
+    on = np.arange(800) % 30 == 11
+    table = pd.DataFrame({"w": 1 * on, "y": rng.poisson(0.15, 800) * ~on})
+    fitted = fit(load(table, outcome="count", exogenous=True).series, model)
+    assert np.quantile(fitted.predictor_response(0)[1:, 0], 0.975) > np.log(0.9)
+
+
+def test_an_outcome_that_the_cause_decides_has_no_odds_ratio():
+    table = PROMPT.draw(0, 300).table.assign(y=lambda t: 1 * (t.w > 0.5))
+    series = load(table, outcome="binary").series
+    assert fit(series, "regression").findings.converged is False
+    with pytest.raises(UserError, match="its odds ratio is infinite"):
+        fit(series)

@@ -62,3 +62,14 @@ def test_sweep_in_which_nothing_finished_still_has_a_report(summary):
 def test_sweep_over_no_setting_is_one_row(summary, swept):
     assert "3.0 ± 1.5" in sweep_table(summary[:3], swept)
     assert sweep_page(summary[:3], swept).count("<img") == len(swept)
+
+
+def test_a_sweep_of_counts_states_ratios_for_its_rise():
+    job = {"job": 0, "status": "done", "verdict": "weak", "ratio_name": "rate ratio", "per": 10}
+    job |= {"rise_size": 10, "rise_words": "10 mm of w", "rise_unit": "y per 10 mm of w"}
+    for key in ("immediate", "total", "total_lower", "total_upper"):
+        job |= {f"effect_{key}": 0.3, f"effect_ratio_{key}": 1.22}
+    jobs = pd.DataFrame([job, job | {"job": 1, "ratio_name": None, "per": 11}])
+    text = " ".join(sweep_table(jobs, ["per"]).split())
+    assert "10 1 1.22 1.22" in text and "rate ratio per 10 mm of w" in text
+    assert "11 1 3.00 3.00" in text and "y per 10 mm of w" in text

@@ -123,6 +123,9 @@ class Response:
             precision[system.at[key]] *= max(shrunk.spread / mode.posterior.scales[key], 1) ** 2
         sandwich = linear.long_run_covariance(influence, linear.newey_west_bandwidth(count))
         covariance = inflation * sandwich + levers * precision @ levers.T
+        if self.series.outcome != "continuous":
+            # Where a dose has no events, the scores vanish and the doubt must not.
+            covariance = linear.at_least(covariance, levers[:, np.concatenate(self._parameters)])
         # A sandwich that rests on a few large steps is itself uncertain (Satterthwaite).
         unevenness = np.var((influence @ total) ** 2) * len(influence) + 1e-300
         evenness = 2 * (total @ covariance @ total) ** 2 / unevenness

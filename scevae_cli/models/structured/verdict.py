@@ -47,7 +47,8 @@ class Ruling(Enum):
     )
     USELESS_PROXIES = (
         "not_identified",
-        "No proxy is detectably related to the cause or the effect, so none shows a confounder.",
+        "No proxy is detectably related to the cause or the effect, beyond the calendar and their "
+        "own past, so none shows a confounder.",
     )
     FAINT_PROXIES = (
         "not_identified",

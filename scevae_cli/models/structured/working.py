@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from scevae_cli.data.series import Array, Series
+from scevae_cli.errors import require
 from scevae_cli.models import linear
 from scevae_cli.models.families import FAMILIES, Working, generalised_fit
 from scevae_cli.models.levels import demeaned, levelled
@@ -31,6 +32,11 @@ def linearised(series: Series, settings: Settings) -> tuple[Design, Working]:
     measured = np.column_stack([series.calendar, series.controls, series.cause])
     start = np.column_stack([np.ones(len(series)), linear.standardised(linear.filled(measured))])
     working = generalised_fit(series, start, rows)[0]
+    require(
+        not working.separates(series, rows),
+        f"the cause and the controls tell every 0 of {series.effect_variable.name} from every 1, "
+        "so its odds ratio is infinite; check that it was not computed from them",
+    )
     design = design_of(replace(series, effect=working.values), settings, working.root_weights)
     calendar = design.baseline[:, : design.calendar_terms]
     usual = (
