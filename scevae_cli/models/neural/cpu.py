@@ -34,43 +34,61 @@ def _forward(
     return outputs
 
 
+class Pass:
+    """Forwards and backwards for inputs of one shape, in memory that the next pass reuses."""
+
+    def __init__(
+        self, networks: Networks, shape: tuple[int, ...], cells: np.ndarray, heads: np.ndarray
+    ) -> None:
+        self._networks, self._weights = networks, (cells, heads)
+        fits, sequences, _, steps = shape
+        self._traces = _new_traces(networks, fits, sequences, steps)
+        self.cell_slopes, self.head_slopes = _aligned(*cells.shape), np.empty_like(heads)
+        self._scratch = _aligned(*self._traces.shape[-2:])
+        self._scratch[-1] = 0
+        self._transposed = _aligned(4 * networks.width, networks.width)
+
+    def forward(self, inputs: np.ndarray) -> np.ndarray:
+        self._inputs = np.ascontiguousarray(inputs)
+        return _forward(self._networks, self._traces, self._inputs, *self._weights)
+
+    def backward(self, output_slopes: np.ndarray, channels: int = 0) -> np.ndarray:
+        """Set the weights' slopes, and return those of the first `channels` inputs."""
+        input_slopes = np.zeros(self._inputs[:, :, :channels].shape, np.float32)
+        self.head_slopes[:] = 0
+        kernels.backward(
+            input_slopes,
+            self.cell_slopes,
+            self.head_slopes,
+            output_slopes,
+            self._traces,
+            self._inputs,
+            *self._weights,
+            self._networks.owners,
+            self._networks.layer_starts,
+            self._networks.reads,
+            self._scratch,
+            self._transposed,
+        )
+        return input_slopes
+
+
 class _Run(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, networks: Networks, *tensors: Tensor) -> Tensor:
-        arrays = [np.ascontiguousarray(tensor.numpy()) for tensor in tensors]
-        fits, sequences, _, steps = arrays[0].shape
-        traces = _new_traces(networks, fits, sequences, steps)
-        ctx.kept = networks, traces, arrays
-        return torch.from_numpy(_forward(networks, traces, *arrays))
+        inputs, cells, heads = (np.ascontiguousarray(tensor.numpy()) for tensor in tensors)
+        ctx.kept, ctx.channels = Pass(networks, inputs.shape, cells, heads), inputs.shape[2]
+        return torch.from_numpy(ctx.kept.forward(inputs))
 
     @staticmethod
     def backward(ctx: Any, output_slopes: Tensor) -> tuple[Tensor | None, ...]:
-        networks, traces, (inputs, cells, heads) = ctx.kept
-        wanted = ctx.needs_input_grad[1]
-        input_slopes = np.zeros((inputs if wanted else inputs[:, :, :0]).shape, np.float32)
-        cell_slopes, head_slopes = _aligned(*cells.shape), np.zeros(heads.shape, np.float32)
-        scratch = _aligned(*traces.shape[-2:])
-        scratch[-1] = 0
-        kernels.backward(
-            input_slopes,
-            cell_slopes,
-            head_slopes,
-            output_slopes.contiguous().numpy(),
-            traces,
-            inputs,
-            cells,
-            heads,
-            networks.owners,
-            networks.layer_starts,
-            networks.reads,
-            scratch,
-            _aligned(4 * networks.width, networks.width),
-        )
+        kept, wanted = ctx.kept, ctx.needs_input_grad[1]
+        input_slopes = kept.backward(output_slopes.contiguous().numpy(), ctx.channels * wanted)
         return (
             None,
             torch.from_numpy(input_slopes) if wanted else None,
-            torch.from_numpy(cell_slopes),
-            torch.from_numpy(head_slopes),
+            torch.from_numpy(kept.cell_slopes),
+            torch.from_numpy(kept.head_slopes),
         )
 
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss, softplus
 
-# Keeps the likelihood of a constant series finite. A tensor is quicker to add than a number.
-_MIN_VARIANCE = torch.tensor(1e-6)
+MIN_VARIANCE = 1e-6  # keeps the likelihood of a constant series finite
+_MIN_VARIANCE = torch.tensor(MIN_VARIANCE)  # a tensor is quicker to add than a number
 
 
 def to_variance(raw: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from scevae_cli.models.base import Problem, Progress, Weights
 from scevae_cli.models.neural.inputs import cut_windows, network_inputs, window_starts
 from scevae_cli.models.neural.training import Adam, Trainer
 from scevae_cli.models.paper.architecture import PARAMETERS, Architecture
+from scevae_cli.models.paper.cpu_trainer import CpuTrainer
 from scevae_cli.models.paper.objective import Objective, term_names, training_table
 from scevae_cli.models.paper.prediction import Posterior
 from scevae_cli.models.paper.settings import Settings
@@ -107,7 +108,11 @@ def _train_stack(
         for arrays in zip(*(learner.parameters for learner in padded), strict=True)
     ]
     optimiser = Adam(parameters, settings.learning_rate, settings.weight_decay)
-    trainer = Trainer(Objective(first.model, parameters), optimiser)
+    trainer = (
+        CpuTrainer(first.model, optimiser, first.window)
+        if device == "cpu"
+        else Trainer(Objective(first.model, parameters), optimiser)
+    )
     batches = np.zeros((EPOCH, size, 1, first.channels, first.window), np.float32)
     for done in range(0, settings.steps, EPOCH):
         steps = min(EPOCH, settings.steps - done)

@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from scipy import special, stats
 from scevae_cli.models.neural.inputs import network_inputs
 from scevae_cli.models.neural.training import Adam, Trainer
 from scevae_cli.models.paper.architecture import F1, F2, F3, F4, F5, F6, Architecture
+from scevae_cli.models.paper.cpu_trainer import CpuTrainer
 from scevae_cli.models.paper.objective import Objective, term_names, training_table
 from scevae_cli.settings import option
 from scripts.plain_scevae import Scevae
-from tests.models.neural.examples import simulated, untidy
+from tests.models.neural.examples import simulated, untidy, without_proxies
 from tests.models.neural.reference import run_network, torch_weights
 
 SETTINGS = option("model", "paper", latent_dim=3)
@@ -81,7 +83,19 @@ def test_each_term_matches_scipy():
         assert found[names == name].sum().item() == pytest.approx(total, rel=1e-4), name
 
 
-def test_training_follows_the_plain_transcription():
+@pytest.mark.parametrize("series", [untidy(60), without_proxies(simulated(60))])
+def test_the_cpus_own_gradient_is_autograds(series):
+    model, parameters, batch, _ = prepare(series)
+    terms = Objective(model, parameters)(batch)
+    expected, gradients = torch.autograd.grad(terms.sum(), parameters), []
+    optimiser = SimpleNamespace(parameters=parameters, step=gradients.extend)
+    found = CpuTrainer(model, optimiser, 60).epoch(batch[None].numpy())
+    torch.testing.assert_close(found[0], terms.sum(-1), rtol=1e-5, atol=1e-5)
+    torch.testing.assert_close(gradients, list(expected), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("by_autograd", [True, False])
+def test_training_follows_the_plain_transcription(by_autograd):
     model, parameters, batch, noise = prepare(simulated(60))
     plain = Scevae(SETTINGS)
     weights = [parameter.detach()[0] for parameter in parameters]
@@ -102,7 +116,10 @@ def test_training_follows_the_plain_transcription():
         loss.backward()
         optimiser.step()
         expected.append(loss.item())
-    trainer = Trainer(Objective(model, parameters), Adam(parameters, 1e-3, 0.1))
+    adam = Adam(parameters, 1e-3, 0.1)
+    trainer = (
+        Trainer(Objective(model, parameters), adam) if by_autograd else CpuTrainer(model, adam, 60)
+    )
     found = trainer.epoch(batch.expand(20, *batch.shape).numpy())
     assert expected[-1] < 0.95 * expected[0]
     constants = 60 * (5 * np.log(2 * np.pi) - 0.1 * model.latent) / 2
