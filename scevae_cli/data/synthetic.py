@@ -7,8 +7,9 @@ y_t = d1 y_{t-1} + d2 z_t + link(w_t) + e4    effect; link is g w or g exp(h w)
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -81,8 +82,8 @@ def _autoregress(memory: float, drive: Array, start: float) -> Array:
     return np.fromiter(values, float)[1:]
 
 
-def load(settings: Settings, seed: int, columns: Sequence[str] = ()) -> Loaded:
-    require(not columns, "the synthetic data have no further columns; use dataset=file")
+def _drivers(settings: Settings, seed: int) -> tuple[Array, Array, Array, Array]:
+    """z, x, w and e4."""
     s, rng = settings, stream(seed, "data")
 
     def noise(variance: float, length: int = s.length) -> Array:
@@ -93,12 +94,24 @@ def load(settings: Settings, seed: int, columns: Sequence[str] = ()) -> Loaded:
     z = early_z[s.tau :]
     x = proxy_gain(s) * np.tanh(early_z[: s.length]) + s.s * noise(s.var_x)
     w = _autoregress(s.c1, s.c2 * z + noise(s.var_w), s.w0)
-    background = s.d2 * z + noise(s.var_y)
+    return z, x, w, noise(s.var_y)
 
-    def outcome(cause: Array) -> Array:
-        link = s.g * (cause if s.link == "linear" else np.exp(s.h * cause))
-        return _autoregress(s.d1, background + link, s.y0)
 
+def _outcome(s: Settings, z: Array, noise: Array, cause: Array) -> Array:
+    link = s.g * (cause if s.link == "linear" else np.exp(s.h * cause))
+    return _autoregress(s.d1, s.d2 * z + noise + link, s.y0)
+
+
+def with_fresh_noise(settings: Settings, seed: int) -> Callable[[Array], Array]:
+    """Y under a path of the cause, with the seed's confounder but another draw of e4."""
+    noise = stream(seed, "data.fresh").normal(0, np.sqrt(settings.var_y), settings.length)
+    return partial(_outcome, settings, _drivers(settings, seed)[0], noise)
+
+
+def load(settings: Settings, seed: int, columns: Sequence[str] = ()) -> Loaded:
+    require(not columns, "the synthetic data have no further columns; use dataset=file")
+    s, (z, x, w, noise) = settings, _drivers(settings, seed)
+    outcome = partial(_outcome, s, z, noise)
     with np.errstate(over="ignore"):
         y = outcome(w)
     require(np.isfinite(y).all(), "the simulated effect overflows; lower dataset.h")

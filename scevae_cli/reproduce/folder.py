@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from scevae_cli.errors import UserError, require
-from scevae_cli.reproduce.plan import EXPERIMENT_OF, EXPERIMENTS
+from scevae_cli.reproduce.plan import EXPERIMENT_OF, EXPERIMENTS, TABLES
 from scevae_cli.runs.claims import REPORT, RUN_RECORD, SWEEP_RECORD
 
 _OUTPUTS = [REPORT, "claims.md"] + [
     f"{name}.{suffix}"
     for name in EXPERIMENT_OF
-    for suffix in (("csv", "md", "tex") if name.startswith("table") else ("png", "pdf"))
+    for suffix in (("csv", "md", "tex") if name in TABLES else ("png", "pdf"))
 ]
 _TITLE = b"<title>Reproduction of the SCEVAE paper</title>"
 

@@ -10,12 +10,13 @@ from scevae_cli.reproduce import figures, tables
 from scevae_cli.reproduce.claims import claim_table
 from scevae_cli.reproduce.folder import sweep_folder
 from scevae_cli.reproduce.plan import EXPERIMENT_OF, EXPERIMENTS
+from scevae_cli.reproduce.readings.table import readings_table
 from scevae_cli.reproduce.sweeps import Sweep, read_sweep
 from scevae_cli.runs.atomic import write_atomically, write_text
 from scevae_cli.runs.claims import PROVENANCE, REPORT, read_json
 from scevae_cli.runs.summary import write_csv
 
-_TABLES = {"table1": tables.table_1, "table2": tables.table_2}
+_TABLES = {"table1": tables.table_1, "table2": tables.table_2, "readings": readings_table}
 _FIGURES = {"fig3": figures.figure_3, "fig5": figures.figure_5, "fig6": figures.figure_6}
 
 

@@ -14,7 +14,10 @@ EXPERIMENT_OF = {
     "fig4": None,
     "fig5": "fig3",
     "fig6": "fig6",
+    "readings": "readings",
 }
+TABLES = ("table1", "table2", "readings")
+_BY_NAME_ONLY = ("readings",)  # no part of the paper
 EXPERIMENTS = tuple(dict.fromkeys(filter(None, EXPERIMENT_OF.values())))
 PRESETS = "experiment/size"
 CLOUD_FILE_KEYS = ("dataset.path", "dataset.url", "dataset.sha256", "dataset.cache_dir")
@@ -34,7 +37,8 @@ def changes_results(override: str) -> bool:
 def requested(names: Sequence[str]) -> list[str]:
     for name in names:
         require(name in EXPERIMENT_OF, f"{name} is unknown; use {', '.join(EXPERIMENT_OF)}")
-    return [name for name in EXPERIMENT_OF if name in names or not names]
+    wanted = names or EXPERIMENT_OF.keys() - _BY_NAME_ONLY
+    return [name for name in EXPERIMENT_OF if name in wanted]
 
 
 def _params(group: str, choice: str) -> dict[str, str]:

@@ -25,6 +25,14 @@ HISTORY = ("step", "train", "test")
 _IMPULSE_DRAWS = 2  # a slope averaged over time averages the draws' noise away as well
 
 
+def paired_noise(seed: int, shape: tuple[int, ...], count: int) -> Iterator[np.ndarray]:
+    """Standard normal draws in opposite pairs, which cancels most of their noise in a mean."""
+    rng = np.random.default_rng(seed)
+    for first in range(0, count, 2):
+        noise = rng.standard_normal(shape, np.float32)
+        yield from (noise, -noise)[: count - first]
+
+
 class Posterior:
     """q(z | x, w, y) over some steps of a series, and the decoder of Y, on the standard scale."""
 
@@ -48,11 +56,8 @@ class Posterior:
         self._spread = to_variance(torch.from_numpy(raw)).sqrt().numpy()
 
     def _draws(self, count: int) -> Iterator[np.ndarray]:
-        """The same on every call, in opposite pairs, which cancels most of their noise."""
-        rng = np.random.default_rng(self._seed)
-        for first in range(0, count, 2):
-            deviation = self._spread * rng.standard_normal(self.mean.shape, np.float32)
-            yield from (self.mean + deviation, self.mean - deviation)[: count - first]
+        for noise in paired_noise(self._seed, self.mean.shape, count):
+            yield self.mean + self._spread * noise
 
     def outcome(self, causes: np.ndarray, draws: int) -> Array:
         """(path, time): Eq. 8's mean, averaged over draws of z that all paths share."""
