@@ -10,6 +10,7 @@ cache_dir: null  # for the download and the daily series; null is the user's cac
 aod_min: 0.07
 aod_max: 1.0
 precip_max: 0.5  # not included
+implausible: stop  # or warn: on units, values or days that cannot be right
 
 calendar: [trend, year, week]  # or none
 space: mean  # mean over the region, or cells for a map

@@ -43,7 +43,8 @@ def _parser() -> argparse.ArgumentParser:
         "reproduce",
         help="the paper's tables and figures",
         usage="scevae reproduce [NAME ...] [--out DIR] [--quick] [OVERRIDE ...]",
-        description="NAME is table1, table2, fig3, fig4, fig5 or fig6; all by default. "
+        description="NAME is table1, table2, fig3, fig4, fig5 or fig6, all by default; or "
+        "readings, which tests the main claim under each reading of the paper's text. "
         "An OVERRIDE is KEY=VALUE, as for scevae run.",
     )
     reproduce.add_argument("--out", metavar="DIR", help="default: outputs/reproduction[-quick]")

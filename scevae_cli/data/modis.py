@@ -1,6 +1,5 @@
 """The paper's real data: aerosol optical depth on cloud optical depth, by day, from MODIS."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,19 +20,13 @@ class Unavailable(UserError):
 
 
 def _download(settings: Settings) -> Path:
-    import pooch
-    from filelock import FileLock
+    from scevae_cli.data.download import download
 
     folder = cache_folder(settings)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "download.lock"):  # the jobs of a sweep share one transfer
-            known_hash, progress = f"sha256:{settings.sha256}", sys.stderr.isatty()
-            return Path(
-                pooch.retrieve(settings.url, known_hash, FILE_NAME, folder, progressbar=progress)
-            )
+        return download(settings.url, settings.sha256, folder / FILE_NAME)
     except (OSError, ValueError) as error:
-        reason = "its checksum is wrong" if "hash" in str(error) else type(error).__name__
+        reason = getattr(error, "strerror", None) or error
         raise Unavailable(
             f"could not download the MODIS file to {folder} ({reason}); "
             f"fetch {settings.url} yourself and set dataset.path to it"

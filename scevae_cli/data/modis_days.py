@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,23 +11,22 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from scevae_cli.data import date_columns, file_settings, formats, values
-from scevae_cli.data.modis_settings import Settings, cache_folder
+from scevae_cli.data import date_columns, file_settings, formats, modis_doubts, values
+from scevae_cli.data.modis_settings import Implausible, Settings, cache_folder
 from scevae_cli.data.names import nearest, quote
 from scevae_cli.data.reading import Reading
 from scevae_cli.data.series import Variable
 from scevae_cli.data.sheet import Sheet, Wanted
 from scevae_cli.data.table import Table
 from scevae_cli.data.times import DAY, GREGORIAN, SECOND, Times
-from scevae_cli.errors import require
+from scevae_cli.errors import UserError, require
 from scevae_cli.seeds import stream
-from scevae_cli.settings import option
+from scevae_cli.settings import option, option_values
 
 CAUSE, EFFECT = "tot_aod", "cod"
 PROXIES = ("whoi_sst", "EIS", "w500", "RH700", "RH850", "RH900")
-PUBLISHED_YEARS = (2004, 2019)
 _WANTED = Wanted([CAUSE, EFFECT], [])
-_CACHE_VERSION = 2  # raise it when the daily means would come out differently
+_CACHE_VERSION = 3  # raise it when the daily means would come out differently
 
 
 def _as_file(settings: Settings, **changes: object) -> file_settings.Settings:
@@ -38,7 +37,14 @@ def _as_file(settings: Settings, **changes: object) -> file_settings.Settings:
     )
 
 
-def _read_rows(path: Path, settings: Settings, columns: Sequence[str]) -> Sheet:
+def _heed(doubts: Iterable[str], settings: Settings, notes: list[str]) -> None:
+    for doubt in doubts:
+        if settings.implausible == "stop":
+            raise Implausible(f"{doubt}; correct the file, or set dataset.implausible=warn")
+        notes.append(f"Warning: {doubt}.")
+
+
+def _read_rows(path: Path, checksum: str, settings: Settings, columns: Sequence[str]) -> Sheet:
     """The rows that pass the filters, with `timestamp` as the nearest day."""
     names = [CAUSE, EFFECT, *PROXIES, "precip", "lats", "lons", "timestamp", *columns]
     formats.check_size(path)
@@ -64,38 +70,41 @@ def _read_rows(path: Path, settings: Settings, columns: Sequence[str]) -> Sheet:
     ):
         if limit is not None:
             kept &= passes(data, limit)
+    notes = [f"Kept {kept.sum():,} of the {len(frame):,} rows of {path.name} after the filters."]
+    for name in (CAUSE, EFFECT, *PROXIES):
+        column = values.Column(frame[name], name, path.name)
+        _heed(modis_doubts.about_column(column, kept, plain), settings, notes)
     require(
         kept.any(),
         f"no row of {path.name} passes the filters; "
         "check dataset.aod_min, dataset.aod_max and dataset.precip_max",
     )
-    notes = [f"Kept {kept.sum():,} of the {len(frame):,} rows of {path.name} after the filters."]
     frame = frame[kept]
-    frame["timestamp"] = _days(
-        values.Column(frame["timestamp"], "timestamp", path.name), plain, notes
-    )
+    days = _days(values.Column(frame["timestamp"], "timestamp", path.name), plain)
+    published = checksum == option_values("dataset", "modis")["sha256"]
+    doubts = list(modis_doubts.about_days(days, path.name, published))
+    _heed(doubts, settings, notes)
+    if not doubts:
+        notes += [f"Warning: {odd}." for odd in modis_doubts.outside_the_record(days, path.name)]
+    frame["timestamp"] = days.values
     return Sheet(path.name, frame, list(frame), [], notes=notes)
 
 
-def _days(column: values.Column, settings: file_settings.Settings, notes: list[str]) -> np.ndarray:
+def _days(column: values.Column, settings: file_settings.Settings) -> Times:
     times = date_columns.read([column], settings)
     if times.calendar is None:  # a third party's loader takes the numbers for Unix seconds
         times = Times((times.ticks.clip(-1e11, 1e11) * SECOND).astype(np.int64), GREGORIAN)
     days = times.at((times.ticks + DAY // 2) // DAY * DAY)  # some fall just short of midnight
-    first, last = (days.label(int(end(days.ticks))) for end in (np.argmin, np.argmax))
-    years = days.months // 12
-    if years.min() < PUBLISHED_YEARS[0] - 1 or years.max() > PUBLISHED_YEARS[1] + 1:
-        doubt = (
-            f"the timestamps of {column.file} read as {first} to {last}, but the published "
-            f"record runs from about {PUBLISHED_YEARS[0]} to {PUBLISHED_YEARS[1]}"
-        )
-        require(first != last, f"{doubt}; they must be Unix seconds or dates")
-        notes.append(f"Warning: {doubt}; check that they are Unix seconds or dates.")
-    return days.values
+    if np.ptp(days.ticks) == 0:
+        for doubt in modis_doubts.outside_the_record(days, column.file):
+            raise UserError(f"{doubt}; they must be Unix seconds or dates")
+    return days
 
 
-def _daily_means(path: Path, settings: Settings, columns: Sequence[str]) -> pd.DataFrame:
-    sheet = _read_rows(path, settings, columns)
+def _daily_means(
+    path: Path, checksum: str, settings: Settings, columns: Sequence[str]
+) -> pd.DataFrame:
+    sheet = _read_rows(path, checksum, settings, columns)
     table = Table([sheet], _WANTED, _as_file(settings, region=settings.region))
     fields = {
         name: table.field(name, Variable(name)) for name in (CAUSE, EFFECT, *PROXIES, *columns)
@@ -116,13 +125,13 @@ def _cached_means(
     path: Path, checksum: str, settings: Settings, columns: Sequence[str]
 ) -> pd.DataFrame:
     filters = (settings.aod_min, settings.aod_max, settings.precip_max, settings.region)
-    key = repr((_CACHE_VERSION, checksum, path.name, filters, list(columns)))
+    key = repr((_CACHE_VERSION, checksum, path.name, filters, settings.implausible, list(columns)))
     stored = (
         cache_folder(settings) / f"modis-{hashlib.sha256(key.encode()).hexdigest()[:24]}.parquet"
     )
     with suppress(OSError, ValueError):  # absent or damaged
         return pd.read_parquet(stored)
-    daily = _daily_means(path, settings, columns)
+    daily = _daily_means(path, checksum, settings, columns)
     with suppress(OSError):  # a read-only cache costs time, nothing else
         stored.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=stored.parent) as folder:
@@ -153,4 +162,5 @@ def open_mean(
 
 def open_cells(path: Path, settings: Settings, seed: int) -> tuple[Reading, str]:
     as_file = _as_file(settings, region=settings.region, space=settings.space)
-    return _reading(_read_rows(path, settings, ()), as_file, seed, ()), formats.checksum([path])
+    checksum = formats.checksum([path])
+    return _reading(_read_rows(path, checksum, settings, ()), as_file, seed, ()), checksum

@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from scevae_cli.data.file_settings import calendar_parts, check_space
-from scevae_cli.errors import require
+from scevae_cli.errors import UserError, require
+
+
+class Implausible(UserError):
+    """The file's units, values or days cannot be right."""
 
 
 @dataclass
@@ -23,6 +29,7 @@ class Settings:
     calendar: Any
     space: str
     region: list[float] | None
+    implausible: str = "stop"
 
     def __post_init__(self) -> None:
         require(
@@ -34,11 +41,15 @@ class Settings:
             re.fullmatch("[0-9a-fA-F]{64}", self.sha256),
             "dataset.sha256 must be the file's SHA-256, as 64 hexadecimal digits",
         )
+        require(
+            self.implausible in ("stop", "warn"),
+            f"dataset.implausible={self.implausible} is unknown; use stop or warn",
+        )
         self.calendar = calendar_parts(self.calendar)
         check_space(self.space, self.region)
 
 
 def cache_folder(settings: Settings) -> Path:
-    import pooch
-
-    return Path(settings.cache_dir).expanduser() if settings.cache_dir else pooch.os_cache("scevae")
+    return (
+        Path(settings.cache_dir).expanduser() if settings.cache_dir else user_cache_path("scevae")
+    )

@@ -3,25 +3,41 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import yaml
+
 from scevae_cli.data import modis
-from scevae_cli.errors import require
+from scevae_cli.data.modis_settings import Implausible
+from scevae_cli.errors import UserError, require
 from scevae_cli.reproduce import plan
 from scevae_cli.reproduce.folder import require_own, sweep_folder
 from scevae_cli.runs.claims import REPORT
 from scevae_cli.settings import option
 
+_CLOUD_ROW_KEYS = [
+    f"dataset.{name}" for name in ("aod_min", "aod_max", "precip_max", "region", "implausible")
+]
+
 
 def _why_no_cloud_data(overrides: Sequence[str]) -> str | None:
-    """Fetch the file once and here, as a cluster's jobs may have no network."""
-    whereabouts = {
-        plan.key_of(override).removeprefix("dataset."): override.partition("=")[2].strip("'\"")
-        for override in overrides
-        if plan.key_of(override) in plan.CLOUD_FILE_KEYS and not override.endswith("=null")
-    }
+    """Fetch and read the file once and here: a cluster's jobs may have no network, and a fault in
+    the file would fail each of them."""
+    changes = {}
+    for override in overrides:
+        key, value = plan.key_of(override), override.partition("=")[2]
+        if key in plan.CLOUD_FILE_KEYS:
+            changes[key] = None if value == "null" else value.strip("'\"")
+        elif key in _CLOUD_ROW_KEYS:
+            try:
+                changes[key] = yaml.safe_load(value)
+            except yaml.YAMLError as error:
+                raise UserError(f"{override} is not a number, a list or null") from error
+    changes = {key.removeprefix("dataset."): value for key, value in changes.items()}
     try:
-        modis.fetch(option("dataset", "modis", **whereabouts))
+        modis.load(option("dataset", "modis", **changes), seed=0)
     except modis.Unavailable as error:
         return f"{error}, as in: scevae reproduce table2 dataset.path=FILE"
+    except Implausible as error:
+        return str(error)
     return None
 
 

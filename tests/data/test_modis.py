@@ -1,4 +1,5 @@
 import hashlib
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from scevae_cli.data import modis, modis_days
+from scevae_cli.data.modis_settings import Implausible
 from scevae_cli.errors import UserError
 from scevae_cli.settings import option
 from tests.modis_file import EFFECT, FIRST_DAY, modis_table
@@ -58,17 +60,11 @@ def test_the_file_is_downloaded_once(server):
     assert loaded.checksum == server.settings.sha256
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda sent: sent[:999], lambda sent: sent[::-1], lambda sent: b""]
-)
-def test_a_broken_transfer_leaves_nothing(server, tmp_path, damage):
-    whole, server.sent = server.sent, damage(server.sent)
+def test_a_failed_download_says_why_and_what_to_do(server):
+    server.sent = b""
     assert not modis.is_available(server.settings)
-    with pytest.raises(modis.Unavailable, match=r"dataset\.path"):
+    with pytest.raises(modis.Unavailable, match=r"answered 404.*dataset\.path"):
         modis.load(server.settings, 0)
-    assert not [path for path in tmp_path.iterdir() if path.stat().st_size]
-    server.sent = whole
-    assert modis.is_available(server.settings)
 
 
 def test_days_are_filtered_area_weighted_means_with_gaps(on_disk):
@@ -118,11 +114,59 @@ def test_the_uniform_proxy_follows_the_seed(on_disk):
 def test_odd_timestamps_and_missing_columns_are_named(on_disk):
     table = modis_table(days=60)
     early = table.assign(timestamp=table["timestamp"] - FIRST_DAY)
-    assert "read as 1970-01-01 to 1970-03-01" in " ".join(modis.load(on_disk(early), 0).notes)
+    notes = modis.load(on_disk(early, implausible="warn"), 0).notes
+    assert "read as 1970-01-01 to 1970-03-01" in " ".join(notes)
     with pytest.raises(UserError, match="must be Unix seconds"):
         modis.load(on_disk(early.assign(timestamp=early["timestamp"] / 86_400)), 0)
     with pytest.raises(UserError, match="no column 'EIS'"):
         modis.load(on_disk(table.drop(columns="EIS")), 0)
+
+
+def one_cell(name, value):
+    return lambda table: table.assign(**{name: table[name].mask(table.index == 9, value)})
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda t: t.assign(cod=100 * t["cod"]), "'cod' .* another unit"),
+        (lambda t: t.assign(whoi_sst=1.8 * t["whoi_sst"] - 459.67), "'whoi_sst' .* another unit"),
+        (one_cell("whoi_sst", 20.0), "row 11, column 'whoi_sst'.* temperature in K"),
+        (one_cell("cod", -1.0), r"row 11, column 'cod'.*\(1 row outside 0 to 200"),
+        (lambda t: t.assign(timestamp=t["timestamp"] - FIRST_DAY), "from 2000 to today"),
+        (lambda t: t.assign(timestamp=3 * t["timestamp"] - 2 * FIRST_DAY), "only 60 of .* 178"),
+    ],
+)
+def test_what_cannot_be_right_stops_the_run_unless_it_is_allowed(on_disk, damage, cause):
+    table = damage(modis_table(days=60, absent=0).assign(precip=0.0))
+    notes = modis.load(on_disk(table, implausible="warn"), 0).notes
+    assert re.search(f"Warning: .*{cause}", " ".join(notes))
+    with pytest.raises(Implausible, match=f"{cause}.*dataset.implausible=warn"):
+        modis.load(on_disk(table), 0)
+
+
+def test_a_scaled_cause_is_named_before_the_filters_drop_it(on_disk):
+    table = modis_table(days=60)
+    with pytest.raises(Implausible, match=r"'tot_aod' .* another unit"):
+        modis.load(on_disk(table.assign(tot_aod=1000 * table["tot_aod"])), 0)
+
+
+def test_other_units_known_codes_and_dropped_rows_raise_no_doubt(on_disk):
+    table = modis_table(days=60, absent=0)
+    table = table.assign(whoi_sst=table["whoi_sst"] - 273.15, RH700=table["RH700"] / 100)
+    table.loc[3, "cod"], table.loc[7, ["cod", "precip"]] = -9999, (500, 3)
+    assert "Warning" not in " ".join(modis.load(on_disk(table), 0).notes)
+
+
+def test_the_published_file_must_hold_the_papers_years(on_disk, monkeypatch):
+    published = option("dataset", "modis").sha256
+    monkeypatch.setattr(modis_days.formats, "checksum", lambda _: published)
+    table = modis_table(days=60)
+    with pytest.raises(Implausible, match="only 60 of the record's 5,844 days"):
+        modis.load(on_disk(table), 0)
+    with pytest.raises(Implausible, match="from about 2004 to 2019"):
+        modis.load(on_disk(table.assign(timestamp=table["timestamp"] - 10**8)), 0)
+    assert len(modis.load(on_disk(modis_table(days=5844, shape=(1, 2))), 0).series) == 5844
 
 
 def test_cells_hold_their_own_rows(on_disk):

@@ -76,6 +76,15 @@ def test_table_2_by_name_without_the_data_is_an_error(scevae, no_download):
     assert run.stderr.splitlines()[-1].endswith("scevae reproduce table2 dataset.path=FILE")
 
 
+def test_an_implausible_file_stops_table_2_before_any_job(scevae, tmp_path):
+    write_modis_file(tmp_path / "clouds.csv", days=60, effect=1000)
+    run = scevae("reproduce", "table2", *SMALL, "dataset.path=clouds.csv", "dataset.aod_max=0.9")
+    assert run.returncode == 2
+    assert "column 'cod' of clouds.csv seems to be in another unit" in run.stderr
+    assert len(run.stderr.splitlines()) == 1
+    assert not (tmp_path / "my out/runs").exists()
+
+
 def test_another_file_recovers_its_planted_effect_and_is_not_called_table_2(scevae, tmp_path):
     write_modis_file(tmp_path / "clouds.csv")
     run = scevae("reproduce", "table2", *SMALL, "seed=0", "dataset.path=clouds.csv")
