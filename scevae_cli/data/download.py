@@ -65,6 +65,7 @@ def _transfer_with_retries(url: str, partial: Path) -> bool:
         try:
             return _transfer(url, partial)
         except requests.HTTPError as error:
+            assert error.response is not None
             status = error.response.status_code
             reason = f"the server answered {status}"
             if status < HTTPStatus.INTERNAL_SERVER_ERROR and status not in _PASSING:

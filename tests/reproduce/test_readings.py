@@ -10,8 +10,14 @@ from scevae_cli.models.paper.architecture import F3, F4, F5, F6, PARAMETERS, Arc
 from scevae_cli.models.paper.prediction import paired_noise
 from scevae_cli.reproduce.readings import scores
 from scevae_cli.reproduce.readings.answers import Answers
-from scevae_cli.reproduce.readings.choices import NAMED, READINGS
-from scevae_cli.reproduce.readings.table import gaps, gives_gap, published_gaps
+from scevae_cli.reproduce.readings.choices import NAMED, READINGS, Reading, changes
+from scevae_cli.reproduce.readings.table import (
+    conclusion,
+    gaps,
+    gives_gap,
+    published_gaps,
+    simplest_matches,
+)
 from scevae_cli.reproduce.readings.world import World, gaussian_paths, knockoff_paths
 from scevae_cli.settings import option
 from tests.models.neural.examples import simulated, train
@@ -110,6 +116,25 @@ def test_a_gap_must_be_clear_of_zero_and_near_the_published_one():
     assert np.isnan(published_gaps([("linear", "0.5")])["gap_rmse_ite"])
 
 
+def test_the_conclusion_names_what_the_matches_share():
+    matches = [
+        Reading(span="step", noise="fresh"),
+        Reading(span="step", scale="raw", encoder="cause"),
+    ]
+    numbers = pd.DataFrame(
+        {"name": "", "changes": len(changes(each)), "knockoff_rmse_ite": len(changes(each))}
+        | {"knockoff_no_effect": 2.5, "gives_published_gap": "yes" if each in matches else "no"}
+        for each in READINGS
+    )
+    assert [READINGS[at] for at in simplest_matches(numbers).index] == matches[:1]
+    assert "2 give it. What they share: Intervention at one step. In 1 of" in conclusion(numbers)
+    numbers["gives_published_gap"] = "no"
+    assert simplest_matches(numbers).empty
+    assert conclusion(numbers).endswith(
+        "none. Of the 1,728 combinations in readings.csv, 0 give it."
+    )
+
+
 def test_the_default_reading_is_table_1s_and_shares_its_fits(scevae, tmp_path, monkeypatch):
     narrow = ("model=paper", "dataset=synthetic_nonlinear", "dataset.b=0.95", "seed=0")
     arguments = ("--quick", "--out", "out", "hydra.launcher.n_jobs=1", *narrow)
@@ -118,7 +143,7 @@ def test_the_default_reading_is_table_1s_and_shares_its_fits(scevae, tmp_path, m
     assert pd.read_csv(out / "runs/readings/summary.csv")["fit_reused"].all()
     table = pd.read_csv(out / "table1.csv", index_col=["method", "intervention"])
     numbers = pd.read_csv(out / "readings.csv", index_col="name")
-    assert list(numbers.index.dropna()) == list(NAMED.values())
+    assert list(numbers.index[numbers["changes"] <= 1]) == list(NAMED.values())
     assert len(numbers) == len(READINGS)
     assert set(numbers["gives_published_gap"]) == {"not tested"}
     default, in_units = numbers.loc["Default"], numbers.loc["Scores in Y's units"]

@@ -1,6 +1,6 @@
 """The readings. docs/reproduction.md quotes the text that allows each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 
 SHORT_TRAINING = 100  # optimiser steps
@@ -60,3 +60,9 @@ COMBINATIONS = [
     for choices in product(*([getattr(Reading, point), *_COMBINED[point]] for point in _COMBINED))
 ]
 READINGS = list(dict.fromkeys([*NAMED, *COMBINATIONS]))
+
+
+def changes(reading: Reading) -> list[str]:
+    """The names of its departures from the default."""
+    singles = (Reading(**{point: choice}) for point, choice in asdict(reading).items())
+    return [NAMED[single] for single in singles if single != Reading()]

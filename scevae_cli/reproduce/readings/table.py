@@ -12,7 +12,7 @@ from scevae_cli.report.numbers import plus_minus
 from scevae_cli.report.table import Table
 from scevae_cli.reproduce import published
 from scevae_cli.reproduce.claims import MIN_SEEDS
-from scevae_cli.reproduce.readings.choices import COMBINATIONS, NAMED, READINGS
+from scevae_cli.reproduce.readings.choices import COMBINATIONS, NAMED, READINGS, changes
 from scevae_cli.reproduce.readings.stored import sweep_scores
 from scevae_cli.reproduce.sweeps import PAPER, Sweep
 
@@ -24,7 +24,8 @@ _UNTESTED = "not tested"
 
 def published_gaps(worlds: Iterable[tuple[str, str]]) -> dict[str, float]:
     """The mean over these (link, b), as a row of `gaps`. NaN if Table 1 lacks one of them."""
-    entries, row = [published.TABLE_1.get(world, {}) for world in worlds], {}
+    entries = [published.TABLE_1.get(world, {}) for world in worlds]
+    row: dict[str, float] = {}
     for score, column in _PUBLISHED_COLUMN.items():
         pairs = [
             [entry[PAPER, arm][column] if entry else (np.nan, np.nan) for entry in entries]
@@ -66,15 +67,29 @@ def _cells(row: Mapping[str, Any]) -> list[str]:
     return [text for name in (*_SCORES, "no_effect") for text in (both(name), gap(name))]
 
 
-def _conclusion(numbers: pd.DataFrame) -> str:
-    named, combined = numbers[numbers["name"] != ""], numbers[numbers["combination"]]
-    matching = named.loc[named["gives_published_gap"] == "yes", "name"]
-    counts = combined["gives_published_gap"].value_counts()
-    alone = [f"{counts.get(f'{name} only', 0):,} in {name} only" for name in _SCORES.values()]
+def simplest_matches(numbers: pd.DataFrame) -> pd.DataFrame:
+    """Of the readings that give the gap, the combinations with the fewest changes."""
+    matching = numbers[numbers["gives_published_gap"] == "yes"]
+    fewest = matching[matching["changes"] == matching["changes"].min()]
+    return fewest[fewest["changes"] > 1]
+
+
+def conclusion(numbers: pd.DataFrame) -> str:
+    """`numbers` is indexed by the place of each reading in `READINGS`."""
+    matches = numbers[numbers["gives_published_gap"] == "yes"]
+    single, several = matches[matches["changes"] <= 1], matches[matches["changes"] > 1]
+    text = (
+        f"Single readings that give the published gap: {'; '.join(single['name']) or 'none'}. "
+        f"Of the {len(COMBINATIONS):,} combinations in readings.csv, {len(several):,} give it."
+    )
+    if several.empty:
+        return text
+    shared = set.intersection(*(set(changes(READINGS[at])) for at in several.index))
+    learnt = (several["knockoff_rmse_ite"] < several["knockoff_no_effect"]).sum()
     return (
-        f"Readings above that give the published gap: {'; '.join(matching) or 'none'}. "
-        f"Of the {len(combined):,} combinations of readings in readings.csv, "
-        f"{counts.get('yes', 0):,} give it in both scores, {' and '.join(alone)}."
+        f"{text} What they share: {'; '.join(sorted(shared)) or 'nothing'}. In {learnt:,} of them "
+        'the knockoff\'s RMSE ITE is below that of "no effect". A combination is in the table '
+        "because it matched, so confirm it on other seeds."
     )
 
 
@@ -89,9 +104,9 @@ def readings_table(sweep: Sweep) -> tuple[pd.DataFrame, Table]:
     ite, outcome = (gives_gap(ours, theirs, score) for score in _SCORES)
     verdicts = ["yes", *(f"{name} only" for name in _SCORES.values())]
     verdict = np.select([ite & outcome, ite, outcome], verdicts, "no") if testable else _UNTESTED
-    combinations = set(COMBINATIONS)
     choices = pd.DataFrame(
-        {"name": NAMED.get(each, ""), **asdict(each), "combination": each in combinations}
+        {"name": " + ".join(changes(each)) or NAMED[each], "changes": len(changes(each))}
+        | asdict(each)
         for each in READINGS
     )
     numbers = choices.join(ours).assign(
@@ -99,9 +114,9 @@ def readings_table(sweep: Sweep) -> tuple[pd.DataFrame, Table]:
         gives_published_gap=verdict,
         caveats=" ".join(sweep.caveats()),
     )
+    shown = pd.concat([numbers.head(len(NAMED)), simplest_matches(numbers)])
     rows = [["Published", *_cells(theirs), ""]] + [
-        [row["name"], *_cells(row), row["gives_published_gap"]]
-        for row in numbers.head(len(NAMED)).to_dict("records")
+        [row["name"], *_cells(row), row["gives_published_gap"]] for row in shown.to_dict("records")
     ]
     header = [text for name in (*_SCORES.values(), '"No effect"') for text in (name, "gap")]
     caption = (
@@ -110,7 +125,7 @@ def readings_table(sweep: Sweep) -> tuple[pd.DataFrame, Table]:
         f" and these links and b: {'; '.join(', '.join(world) for world in worlds)}."
     )
     notes = [
-        _conclusion(numbers)
+        conclusion(numbers)
         if testable
         else f"Not tested: that needs {MIN_SEEDS} seeds, every job, and a link and b of Table 1.",
         '"Published" is the mean of the rows of Table 1 in Trifunov et al. (2022). A reading gives '
