@@ -19,8 +19,7 @@ _CLOUD_ROW_KEYS = [
 
 
 def _why_no_cloud_data(overrides: Sequence[str]) -> str | None:
-    """Fetch and read the file once and here: a cluster's jobs may have no network, and a fault in
-    the file would fail each of them."""
+    """Read the file once and here: a cluster's jobs may have no network, or all fail alike."""
     changes = {}
     for override in overrides:
         key, value = plan.key_of(override), override.partition("=")[2]

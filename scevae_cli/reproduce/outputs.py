@@ -1,6 +1,8 @@
 """The files of a reproduction, written from the sweeps that its folder holds."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from scevae_cli.report.plotting import embedded, style
@@ -24,7 +26,8 @@ def _write_table(out: Path, name: str, sweep: Sweep) -> Table:
     numbers, table = _TABLES[name](sweep)
     write_csv(out / f"{name}.csv", numbers)
     write_text(out / f"{name}.md", table.markdown())
-    write_text(out / f"{name}.tex", table.latex())
+    unnumbered = re.sub(r"^Table \d\. ", "", table.caption)  # LaTeX adds a number of its own
+    write_text(out / f"{name}.tex", replace(table, caption=unnumbered).latex())
     return table
 
 

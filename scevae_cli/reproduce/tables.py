@@ -141,7 +141,7 @@ def table_2(sweep: Sweep) -> tuple[pd.DataFrame, Table]:
     notes = [
         "ATE is the absolute value of each seed's mean ITE; it and RMSE Y are in standard "
         "deviations of Y. A knockoff or Gaussian noise keeps the cause's mean, so the ATE is not "
-        f"an effect size. The total effect is one, in {jobs['effect_unit'].iloc[0]}."
+        f"an effect size. For that, read the total effect, in {jobs['effect_unit'].iloc[0]}."
     ]
     if genuine:
         header.insert(5, "published")

@@ -48,6 +48,8 @@ def test_without_the_cloud_data_everything_else_is_made_and_resumes(scevae, tmp_
     for suffix in ("csv", "md", "tex"):
         assert "Not the paper's settings" in (out / f"table1.{suffix}").read_text(encoding="utf-8")
 
+    assert r"\caption{Errors on" in (out / "table1.tex").read_text(encoding="utf-8")
+
     table = pd.read_csv(out / "table1.csv", index_col="method")
     assert len(table) == 6
     assert list(table.index[table["counterfactual_protocol"] == "refit"]) == [
