@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from scevae_cli.data.series import Array
-from scevae_cli.models import paper
 from scevae_cli.models.base import Problem, Weights
+from scevae_cli.models.paper.training import train
 from scevae_cli.reproduce.readings.answers import Answers, Prediction
 from scevae_cli.reproduce.readings.choices import READINGS, SHORT_TRAINING, Reading
 from scevae_cli.reproduce.readings.world import World, gaussian_paths, knockoff_paths
@@ -20,7 +20,7 @@ def score_fit(settings: RunSettings, weights: Weights) -> pd.DataFrame:
     world, model, seed = World(settings.dataset, settings.seed), settings.model, settings.seed
     series = world.loaded.series
     short = replace(model, steps=min(model.steps, SHORT_TRAINING))
-    (barely,) = paper.fit([Problem(series, seed)], short, "cpu", lambda _: None)
+    (barely,) = train([Problem(series, seed)], short, "cpu", lambda _: None)
     fits = {"full": Answers(series, weights, model), "short": Answers(series, barely, model)}
     paths = {
         "gaussian": gaussian_paths(world.loaded, seed),
