@@ -67,7 +67,8 @@ def at_percentiles(
     total: Band,
     in_outcome_units: Callable[[Array], Array] | None,
 ) -> list[DoseEffect]:
-    nearest = np.abs(doses - np.percentile(observed, PERCENTILES)[:, None]).argmin(axis=1)
+    core = np.where(core_of(doses, observed), doses, np.inf)
+    nearest = np.abs(core - np.percentile(observed, PERCENTILES)[:, None]).argmin(axis=1)
     return [
         {
             "dose": float(series.cause_variable.to_user(doses[index])),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,14 @@ def effect_sizes(
     return {"immediate": immediate, "total": total}
 
 
+@cache
+def _regression_defaults() -> regression.Settings:
+    return option("model", "regression")
+
+
 def adjusted_fit(series: Series, longest_lag: int | None = None) -> Fit:
     """`model=regression` with its default settings, or over the lags of the fit beside it."""
-    settings = option("model", "regression")
+    settings = _regression_defaults()
     if longest_lag is not None:
         cause_lags = min(settings.cause_lags, longest_lag)
         settings = replace(settings, cause_lags=cause_lags, longest_lag=longest_lag)

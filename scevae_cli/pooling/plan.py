@@ -69,13 +69,16 @@ class Plan:
         for name, regression in REGRESSIONS.items():
             draws = self._draws(regression(series, fit.findings.longest_lag))[..., ends]
             parts[name] = _estimates(draws, draws)
-        return np.concatenate([np.ravel(parts[name]) for name in self._shapes]).tolist()
+        return np.concatenate(
+            [np.broadcast_to(parts[name], shape).ravel() for name, shape in self._shapes.items()]
+        ).tolist()
 
     def _draws(self, fit: Fit) -> Array:
-        """(draw, scale, lags and total)"""
-        both = np.stack(
-            [fit.impulse_response(self.horizon), fit.predictor_response(self.horizon)], 1
-        )
+        """(draw, scale, lags and total). A continuous outcome has one scale."""
+        scales = [fit.impulse_response(self.horizon)]
+        if fit.series.outcome != "continuous":
+            scales.append(fit.predictor_response(self.horizon))
+        both = np.stack(scales, axis=1)
         return np.concatenate([both, both.sum(axis=2, keepdims=True)], axis=2)
 
     def _pattern(self, fit: Fit) -> Array:
@@ -87,7 +90,8 @@ class Plan:
 
 def _estimates(whole: Array, sampled: Array) -> Array:
     """From draws with and without misfit. The misfit is what widens the interval."""
-    wide, narrow = sizes.Band.of(whole), sizes.Band.of(sampled)
+    wide = sizes.Band.of(whole)
+    narrow = wide if sampled is whole else sizes.Band.of(sampled)
     margin = (narrow.upper - narrow.lower) / 2
     sides = wide.estimate - wide.lower, wide.upper - wide.estimate
     bias = [np.sqrt(np.maximum(side**2 - margin**2, 0)) * (whole is not sampled) for side in sides]

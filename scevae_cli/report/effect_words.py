@@ -1,5 +1,6 @@
 """A run's effects as sentences and tables, on the scale that its field quotes."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
@@ -71,12 +72,16 @@ def cell(interval: Interval, without_bounds: str) -> str:
     return estimate if interval["estimate"] is None else f"{estimate} ({bounds})"
 
 
-def _figure(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{float(f'{value:.4g}'):z,.12g}"
+def _figure(metrics: Metrics, value: float | None) -> str:
+    """A dose, to a thousandth of the range of the doses or so."""
+    if value is None:
+        return UNKNOWN
+    span = metrics["doses"][-1]["dose"] - metrics["doses"][0]["dose"]
+    return f"{round(value, 3 - math.floor(math.log10(span or abs(value) or 1))):z,.12g}"
 
 
 def dose(metrics: Metrics, value: float | None) -> str:
-    return f"{_figure(value)} {metrics['cause']['units']}".strip()
+    return f"{_figure(metrics, value)} {metrics['cause']['units']}".strip()
 
 
 def _lags(metrics: Metrics) -> str:
@@ -141,7 +146,7 @@ def _curved_answer(metrics: Metrics) -> str:
         f"is {ends}."
     )
     if least["estimate"] is not None and low["dose"] < least["estimate"] < high["dose"]:
-        bounds = " to ".join(_figure(end) for end in (least["lower"], least["upper"]))
+        bounds = " to ".join(_figure(metrics, end) for end in (least["lower"], least["upper"]))
         text += f" It is lowest at {dose(metrics, least['estimate'])} ({bounds})."
     return text
 

@@ -48,7 +48,8 @@ def analyse(
         if excerpt is learning:
             return solution
         carried = solution.carried_to(solution.linearised(learning.aligned_as(solution.design)))
-        return replace(carried, mode=polish(descend(carried.mode)))
+        # A copy, so that what the descent caches of its start is freed.
+        return replace(carried, mode=polish(descend(replace(carried.mode))))
 
     def alone(response: Response, ruling: Ruling) -> Analysis:
         draws = posterior.blend([response], np.ones((1, DRAWS + 1)), np.zeros(DRAWS + 1), rng)

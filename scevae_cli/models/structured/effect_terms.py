@@ -16,6 +16,7 @@ LONGEST_CURVED_LAG = 24
 # that is too faint to see at any lag is uncertain, and not a precise zero.
 FAINT = 0.09
 CURVES = (Role.CURVE, Role.DETAIL, Role.SPREAD_CURVE)
+FREE_CURVES = ((Role.CURVE, 0), (Role.SPREAD_CURVE, 1))  # if unshrunk: a prompt and a slow one
 SURFACE = 10.0  # times the odds of a curve
 
 
@@ -29,7 +30,7 @@ def effect_terms(design: Design, surface: bool = False) -> Iterator[Term]:
     for term in _terms(design):
         role, lag = term.key.role, term.key.lag
         spread = role in (Role.SPREAD, Role.SPREAD_CURVE)
-        if design.unshrunk and (spread or (role, lag) == (Role.CURVE, 0)):
+        if design.unshrunk and (role is Role.SPREAD or (role, lag) in FREE_CURVES):
             yield replace(term, odds=None)
         elif surface and spread:  # all but surely in, so that the total is left free
             yield replace(term, size=1.0, odds=SURFACE**2, faint=0.0)
