@@ -32,7 +32,8 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return re.sub(r'"([^"]*)"', r"``\1''", printable(text).translate(_LATEX))
+    quoted = re.sub(r'"([^"]*)"', r"``\1''", printable(text).translate(_LATEX))
+    return re.sub(r"(?<!\S)-(?=\d)", "$-$", quoted)
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,12 @@ class Table:
             r"% Needs \usepackage{booktabs} and \usepackage{graphicx}.",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{_latex(' '.join([self.caption, *self.notes]))}}}",
+            rf"\caption{{{_latex(self.caption)}}}\smallskip",
             r"\resizebox{\linewidth}{!}{%",
             rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
             r"\end{tabular}}",
+            *(rf"\par\smallskip{{\footnotesize\raggedright {_latex(n)}\par}}" for n in self.notes),
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
