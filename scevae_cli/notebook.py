@@ -1,6 +1,6 @@
 """`estimate`: the command's experiment, on data that is already in memory."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -65,17 +65,14 @@ class Estimate(Result):
     @property
     def figures(self) -> list[str]:
         """The names that `figure` takes."""
-        return list(self._drawers())
+        return list(kind_of(self).figures(self))
 
     def figure(self, name: str) -> Figure:
         """One of the report's figures, drawn afresh, to restyle or save."""
-        drawers = self._drawers()
+        drawers = kind_of(self).figures(self)
         require(name in drawers, f"there is no figure {name!r}; use one of {', '.join(drawers)}")
         with style():
             return drawers[name]()
-
-    def _drawers(self) -> dict[str, Callable[[], Figure]]:
-        return kind_of(self).figures(self)
 
     def save(self, folder: Path | str) -> Path:
         """Write the run's folder, with its report. A folder that holds another run is refused."""

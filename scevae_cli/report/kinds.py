@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from matplotlib.figure import Figure
-
 from scevae_cli.effects.result import Result
 from scevae_cli.report.map_page import map_drawers, map_page, map_summary
 from scevae_cli.report.page import run_figures, run_page
+from scevae_cli.report.plotting import Drawers
 from scevae_cli.report.pooled_page import pooled_figures, pooled_page, pooled_summary
 from scevae_cli.report.terminal import run_summary
 
@@ -15,7 +14,7 @@ from scevae_cli.report.terminal import run_summary
 class Kind(NamedTuple):
     summary: Callable[[Result], str]
     page: Callable[[Result, Mapping[str, Any]], str]
-    figures: Callable[[Result], dict[str, Callable[[], Figure]]]
+    figures: Callable[[Result], Drawers]
 
 
 def kind_of(result: Result) -> Kind:

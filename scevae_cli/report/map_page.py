@@ -1,15 +1,13 @@
 """A map's report as a page, and its summary for the terminal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
-
-from matplotlib.figure import Figure
 
 from scevae_cli.effects.field import MapMetrics
 from scevae_cli.effects.result import Result
 from scevae_cli.report import map_figures, map_words
-from scevae_cli.report.plotting import embedded, style
+from scevae_cli.report.plotting import Drawers, images
 from scevae_cli.report.render import render
 from scevae_cli.report.terminal import paragraph
 
@@ -28,7 +26,7 @@ def map_summary(result: Result) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def map_drawers(result: Result) -> dict[str, Callable[[], Figure]]:
+def map_drawers(result: Result) -> Drawers:
     metrics, maps = cast(MapMetrics, result.metrics), result.arrays
     if not metrics["cells_estimated"]:
         return {}
@@ -38,7 +36,9 @@ def map_drawers(result: Result) -> dict[str, Callable[[], Figure]]:
 
 
 def map_page(result: Result, provenance: Mapping[str, Any]) -> str:
-    with style():
-        images = {name: embedded(draw()) for name, draw in map_drawers(result).items()}
-    values = {"metrics": result.metrics, "maps": result.arrays, "images": images}
+    values = {
+        "metrics": result.metrics,
+        "maps": result.arrays,
+        "images": images(map_drawers(result)),
+    }
     return render("map.html", words=map_words, provenance=provenance, **values)

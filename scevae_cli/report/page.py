@@ -1,19 +1,17 @@
 """A run's report: one page that needs no network, and the part of it that a notebook shows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
-
-from matplotlib.figure import Figure
 
 from scevae_cli.effects.result import Result
 from scevae_cli.report import effect_figures, effect_words, figures, words
 from scevae_cli.report.numbers import number
-from scevae_cli.report.plotting import MAX_POINTS, embedded, style
+from scevae_cli.report.plotting import MAX_POINTS, Drawers, images
 from scevae_cli.report.render import render
 
 
-def run_figures(result: Result) -> dict[str, Callable[[], Figure]]:
+def run_figures(result: Result) -> Drawers:
     """What draws each figure that this result has."""
     arrays, metrics = result.arrays, result.metrics
     by_lag = arrays.get("dose_lag_response")
@@ -33,8 +31,6 @@ def run_figures(result: Result) -> dict[str, Callable[[], Figure]]:
 
 
 def run_page(result: Result, provenance: Mapping[str, Any]) -> str:
-    with style():
-        images = {name: embedded(draw()) for name, draw in run_figures(result).items()}
     return render(
         "run.html",
         metrics=result.metrics,
@@ -42,7 +38,7 @@ def run_page(result: Result, provenance: Mapping[str, Any]) -> str:
         words=words,
         effects=effect_words,
         number=number,
-        images=images,
+        images=images(run_figures(result)),
         thinned=result.arrays.sizes["time"] > MAX_POINTS,
         close_up=figures.close_up(result.arrays).sizes["time"],
         simulated="counterfactual_true" in result.arrays,
@@ -53,8 +49,7 @@ def run_page(result: Result, provenance: Mapping[str, Any]) -> str:
 
 def run_fragment(result: Result) -> str:
     """It has no style of its own, which would leak into the notebook's."""
-    with style():
-        image = embedded(effect_figures.responses(result))
+    [image] = images({"responses": partial(effect_figures.responses, result)}).values()
     return render(
         "notebook.html", metrics=result.metrics, words=words, effects=effect_words, image=image
     )

@@ -4,7 +4,7 @@ import base64
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from scevae_cli.data.series import Array
 from scevae_cli.effects.result import Label
+from scevae_cli.report.rulers import SIZE, rulers
 from scevae_cli.report.table import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,6 +26,8 @@ GREY = "#777777"
 MARKERS = "osD^v<>"
 MAX_POINTS = 1000  # in a line; a longer series is drawn in BINS stretches
 BINS = 400
+
+Drawers = Mapping[str, Callable[[], Figure]]  # what draws each figure of a page, by its name
 
 _STYLE: Any = {
     "axes.formatter.limits": (-4, 7),
@@ -36,7 +39,7 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.titley": 1.0,  # a fixed place spares a layout pass
     "date.converter": "concise",
-    "font.size": 9,
+    "font.size": SIZE,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 4.5,
@@ -58,6 +61,8 @@ def style() -> Iterator[None]:
 
 class Drawing(Figure):
     """A notebook shows it without pyplot."""
+
+    plain_axes: tuple[Axes, ...] = ()  # those that `rulers` can label
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
@@ -110,6 +115,7 @@ def panels(
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         whole_tick_labels(ax)
+    figure.plain_axes = tuple(axes)
     return figure, axes
 
 
@@ -131,10 +137,19 @@ def zero_line(ax: Axes, at: float = 0) -> None:
 
 
 def embedded(figure: Figure) -> str:
-    """The figure as an SVG data address, for an `img` element."""
-    buffer = io.BytesIO()
+    """The figure as an SVG data address, for an `img` element. It is of no use afterwards."""
+    buffer, plain = io.StringIO(), getattr(figure, "plain_axes", ())
+    for ax in plain:
+        ax.xaxis.set_visible(False)
+        ax.yaxis.set_visible(False)
     figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    svg = buffer.getvalue().replace("</svg>", "".join(map(rulers, plain)) + "</svg>")
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+
+
+def images(drawers: Drawers) -> dict[str, str]:
+    with style():
+        return {name: embedded(draw()) for name, draw in drawers.items()}
 
 
 def bin_starts(length: int) -> np.ndarray:

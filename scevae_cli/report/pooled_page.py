@@ -1,14 +1,12 @@
 """A pooled effect's report as a page, and its summary for the terminal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from scevae_cli.effects.result import Result
 from scevae_cli.report import effect_figures, effect_words, place_words, words
-from scevae_cli.report.plotting import embedded, style
+from scevae_cli.report.plotting import Drawers, images
 from scevae_cli.report.render import render
 from scevae_cli.report.terminal import paragraph
 
@@ -25,14 +23,12 @@ def pooled_summary(result: Result) -> str:
     return "\n\n".join(blocks)
 
 
-def pooled_figures(result: Result) -> dict[str, Callable[[], Figure]]:
+def pooled_figures(result: Result) -> Drawers:
     drawers = (effect_figures.places, effect_figures.comparison, effect_figures.responses)
     return {draw.__name__: partial(draw, result) for draw in drawers}
 
 
 def pooled_page(result: Result, provenance: Mapping[str, Any]) -> str:
-    with style():
-        images = {name: embedded(draw()) for name, draw in pooled_figures(result).items()}
     return render(
         "pooled.html",
         metrics=result.metrics,
@@ -40,6 +36,6 @@ def pooled_page(result: Result, provenance: Mapping[str, Any]) -> str:
         words=words,
         effects=effect_words,
         places=place_words,
-        images=images,
+        images=images(pooled_figures(result)),
         max_places=effect_figures.MAX_PLACES,
     )
