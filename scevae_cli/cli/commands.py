@@ -69,9 +69,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if known.command is None:
         parser.error("no command is given")
 
-    from scevae_cli.runs.devices import use_one_thread
+    from scevae_cli.runs.devices import collect_garbage_rarely, use_one_thread
 
     use_one_thread()
+    collect_garbage_rarely()
     if known.command == "run":
         from scevae_cli.cli.run import run
 

@@ -1,6 +1,8 @@
-"""Which device a fit runs on, and with how many threads."""
+"""Which device a fit runs on, and how its process is set up."""
 
+import atexit
 import ctypes
+import gc
 import hashlib
 import logging
 import os
@@ -41,6 +43,13 @@ def use_one_thread() -> None:
     and in a sweep only if both use the same number.
     """
     os.environ.update(ONE_THREAD)
+
+
+def collect_garbage_rarely() -> None:
+    """Python's default walks all of the libraries' objects several times while they are imported,
+    and again at exit. That is a quarter of a short run."""
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 @cache

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from scevae_cli.runs.atomic import abandon_writes
-from scevae_cli.runs.devices import ONE_THREAD
+from scevae_cli.runs.devices import ONE_THREAD, collect_garbage_rarely
 from scevae_cli.runs.failure import Failure
 
 _GRACE_SECONDS = 2  # for a stopped worker to remove the file that it was writing
@@ -143,6 +143,7 @@ class _Worker:
 
 def _serve(pipe: Connection, lifeline: Connection, preload: Sequence[str]) -> None:
     threading.Thread(target=_stop_with_parent, args=(lifeline,), daemon=True).start()
+    collect_garbage_rarely()
     for module in preload:
         import_module(module)
     reported = 0.0
