@@ -4,6 +4,7 @@ Each option of a group is one YAML file and one module. The file's `name` is the
 module's `Settings` dataclass is the file's schema, so it must import without torch.
 """
 
+import copy
 import difflib
 import importlib
 import importlib.util
@@ -11,6 +12,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -117,9 +119,18 @@ def implementation(group: str, name: str) -> ModuleType:
     return importlib.import_module(f"scevae_cli.{GROUPS[group]}.{name}")
 
 
+@cache
+def _parsed(text: str) -> Any:
+    return OmegaConf.to_container(OmegaConf.create(text))
+
+
+def _read(path: Path) -> Any:
+    return copy.deepcopy(_parsed(path.read_text(encoding="utf-8")))
+
+
 def defaults() -> dict[str, Any]:
     """The top-level settings of `conf/config.yaml`, with each group's default choice."""
-    values: Any = OmegaConf.to_container(OmegaConf.load(CONF / "config.yaml"))
+    values: Any = _read(CONF / "config.yaml")
     for entry in values["defaults"]:
         if isinstance(entry, dict):
             values.update(entry)
@@ -189,7 +200,7 @@ def option_values(group: str, choice: str) -> dict[str, Any]:
     """What `conf/GROUP/CHOICE.yaml` holds."""
     known = options(group)
     require(choice in known, f"{group}={choice} is unknown; use one of {', '.join(known)}")
-    values: Any = OmegaConf.to_container(OmegaConf.load(CONF / group / f"{choice}.yaml"))
+    values: Any = _read(CONF / group / f"{choice}.yaml")
     for base in values.pop("defaults", ()):  # an option may extend another of its group
         values = values if base == "_self_" else option_values(group, base) | values
     return values
