@@ -1,6 +1,7 @@
 import csv
 import io
 import signal
+import time
 
 import netCDF4
 import numpy as np
@@ -74,10 +75,17 @@ def test_text_in_a_csv_is_never_a_formula(tmp_path):
 
 
 @pytest.mark.parametrize("terminal", [True, False])
-def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(monkeypatch, capsys, terminal):
+def test_a_silent_step_still_moves_the_bar_or_the_log(monkeypatch, capsys, terminal):
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_TICKS", 0.01)
+    log = screen = ""
     with progress.Display("Fitting") as display:
         display.show(0.5)
-    log, screen = capsys.readouterr()
-    assert ("%|" in screen, log.startswith("Fitting: 50%")) == (terminal, not terminal)
+        for _ in range(1000):
+            time.sleep(0.01)
+            new = capsys.readouterr()
+            log, screen = log + new.out, screen + new.err
+            if (log + screen).count("50%") >= 3:
+                break
+    assert (screen.count("50%|") >= 3, log.count("Fitting: 50%") >= 3) == (terminal, not terminal)
