@@ -21,6 +21,7 @@ from scevae_cli.cli.compose import (
     tile_sweep,
 )
 from scevae_cli.errors import require
+from scevae_cli.models.base import Progress
 from scevae_cli.settings import GROUPS
 
 MAX_JOBS = 10_000  # each is held in memory with its whole config
@@ -42,7 +43,7 @@ def sweep_overrides(loader: ConfigLoader, master: DictConfig) -> list[Override]:
     return list({override.get_key_element(): override for override in overrides}.values())
 
 
-def count_jobs(overrides: Sequence[Override]) -> int:
+def _check_size(overrides: Sequence[Override]) -> None:
     counts = []
     for override in filter(Override.is_sweep_override, overrides):
         line = override.input_line
@@ -51,16 +52,22 @@ def count_jobs(overrides: Sequence[Override]) -> int:
         counts.append(sum(1 for _ in values))
         require(counts[-1], f"{line} has no values, so there is nothing to run")
     require(math.prod(counts) <= MAX_JOBS, f"the sweep has over {MAX_JOBS:,} jobs; split it")
-    return math.prod(counts)
 
 
 @one_line_errors()
 def plan_sweep(
-    loader: ConfigLoader, master: DictConfig, overrides: list[Override], flags: Sequence[str]
+    loader: ConfigLoader,
+    master: DictConfig,
+    overrides: list[Override],
+    flags: Sequence[str],
+    progress: Progress,
 ) -> list[Planned]:
     """Every job of the sweep. Afterwards `hydra.sweep.dir` in `master` is an absolute path."""
     composer, plans = Composer(loader, master), []
-    for number, lines in enumerate(_combinations(composer, master, overrides)):
+    _check_size(overrides)
+    combinations = _combinations(composer, master, overrides)
+    for number, lines in enumerate(combinations):
+        progress(number / len(combinations))
         config = composer.compose([line for line in lines if line])
         config.hydra.mode = RunMode.MULTIRUN
         config.hydra.job.num, config.hydra.job.id = number, str(number)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Generator
 from contextlib import suppress
+from importlib import import_module
 
 from hydra.core.utils import run_job, setup_globals
 from hydra.types import HydraContext
@@ -20,13 +21,9 @@ Outcomes = Generator[tuple[int, bool | Failure], None, None]
 
 def attempt(job: Job, progress: Progress) -> bool | Failure:
     """Run the job, and give whether there was anything to do, or why it failed."""
-    from scevae_cli import experiment
-    from scevae_cli.maps import folder as maps
-    from scevae_cli.pooling import folder as pooling
-
     try:
-        way = {"cells": maps, "pooled": pooling}.get(job.settings.space, experiment)
-        return way.run(job, progress)
+        way = {"cells": "maps.folder", "pooled": "pooling.folder"}.get(job.settings.space)
+        return import_module(f"scevae_cli.{way or 'experiment'}").run(job, progress)
     except Exception as error:
         failure = Failure.of(error)
         with suppress(OSError):  # a full disk must not hide the first error

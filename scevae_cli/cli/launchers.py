@@ -22,6 +22,7 @@ from scevae_cli.runs.devices import device_for
 from scevae_cli.runs.pool import Pool, available_cores
 
 Launch = Callable[[Sequence[Planned], Progress], Outcomes]
+_OF_EVERY_JOB = ("scevae_cli.experiment", "netCDF4", "matplotlib.backends.backend_svg")
 
 
 def prepare(loader: ConfigLoader, master: DictConfig, job_count: int, stack: ExitStack) -> Launch:
@@ -39,7 +40,7 @@ def prepare(loader: ConfigLoader, master: DictConfig, job_count: int, stack: Exi
         f"hydra.launcher.gpu_batch={gpu_batch} must be from 1 to 256",
     )
     size = min(job_count, cores)
-    pool = stack.enter_context(Pool(size, preload=["scevae_cli.experiment", "scevae_cli.cli.job"]))
+    pool = stack.enter_context(Pool(size, shared=_OF_EVERY_JOB))
     return partial(_on_cores, pool, gpu_batch, cores // size)
 
 

@@ -22,11 +22,12 @@ def run_sweep(loader: ConfigLoader, master: DictConfig, flags: Sequence[str]) ->
     master.hydra.mode = RunMode.MULTIRUN
     overrides = expand.sweep_overrides(loader, master)
     callbacks = Callbacks(master)
-    with ExitStack() as stack:
-        launch = launchers.prepare(loader, master, expand.count_jobs(overrides), stack)
-        plans = expand.plan_sweep(loader, master, overrides, flags)
+    with Display("Checking the jobs") as display:
+        plans = expand.plan_sweep(loader, master, overrides, flags, display.show)
         folder, jobs = Path(master.hydra.sweep.dir), [plan.job for plan in plans]
-        launchers.check_devices(master, jobs)
+        launchers.check_devices(master, jobs)  # first, so that the workers inherit what it finds
+    with ExitStack() as stack:
+        launch = launchers.prepare(loader, master, len(jobs), stack)
         if claim_sweep(folder, jobs):
             with suppress(UserError):  # such as a damaged tile, which is about to be rebuilt
                 _report(folder)  # or the earlier summary would pass for this start's
@@ -54,11 +55,13 @@ def run_sweep(loader: ConfigLoader, master: DictConfig, flags: Sequence[str]) ->
 
 def _report(folder: Path) -> tuple[str, bool]:
     """Write the summary. Gives its text, and whether any job is outdated."""
-    from scevae_cli.cli.reports import write_sweep_report
-    from scevae_cli.runs.summary import summarise
+    with Display("Summarising") as display:
+        from scevae_cli.cli.reports import write_sweep_report
+        from scevae_cli.runs.summary import summarise
 
-    summary, swept = summarise(folder)
-    return write_sweep_report(folder, summary, swept), (summary["status"] == "outdated").any()
+        summary, swept = summarise(folder)
+        display.show(0.5)
+        return write_sweep_report(folder, summary, swept), (summary["status"] == "outdated").any()
 
 
 def _follow(plans: Sequence[compose.Planned], launch: launchers.Launch) -> dict[int, Failure]:

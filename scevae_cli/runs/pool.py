@@ -3,8 +3,10 @@
 The standard library's and joblib's pools give up every task when one worker dies.
 """
 
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +16,7 @@ from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
+from weakref import WeakSet
 
 from scevae_cli.runs.atomic import abandon_writes
 from scevae_cli.runs.devices import ONE_THREAD, collect_garbage_rarely
@@ -21,6 +24,7 @@ from scevae_cli.runs.failure import Failure
 
 _GRACE_SECONDS = 2  # for a stopped worker to remove the file that it was writing
 _CORES_VARIABLE = "SCEVAE_WORKER_CORES"  # a worker's share, for tasks that start a pool themselves
+_parent_ends: WeakSet[Connection] = WeakSet()  # a fork has copies, which would keep the pipes open
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,16 @@ def available_cores() -> int:
 class Pool:
     """Use it in a `with` block, whose end stops the workers."""
 
-    def __init__(self, size: int, preload: Sequence[str] = ()) -> None:
-        """The workers import the modules in `preload` while the caller prepares their tasks."""
-        self._new_worker = partial(_Worker, max(1, available_cores() // size), preload)
-        self._workers = [self._new_worker() for _ in range(size)]
+    def __init__(self, size: int, shared: Sequence[str] = ()) -> None:
+        """The modules in `shared` are imported once for all workers, where these can be forked.
+
+        Only the command may name any, as its libraries are already limited to one thread.
+        """
+        self._new_worker = partial(_Worker, max(1, available_cores() // size))
+        fork = bool(shared) and _can_fork()
+        for module in shared if fork else ():
+            import_module(module)
+        self._workers = [self._new_worker(fork) for _ in range(size)]
 
     def __enter__(self) -> "Pool":
         return self
@@ -95,21 +105,30 @@ class Pool:
                     break
 
 
-class _Worker:
-    def __init__(self, cores: int, preload: Sequence[str]) -> None:
-        # Unlike a fork, loky's process is safe for CUDA. Unlike a spawned one, it does not run
-        # the user's script again, with any `estimate` call in it.
-        from joblib.externals.loky.backend import get_context
+def _can_fork() -> bool:
+    """A fork cannot use CUDA once its parent has, nor a lock that another thread was holding."""
+    return sys.platform == "linux" and "torch" not in sys.modules and threading.active_count() == 1
 
+
+def _process(fork: bool, *arguments: Any) -> Any:
+    if fork:
+        return multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
+    # Unlike a spawned process, loky's does not run the user's script again, with any `estimate`
+    # call in it.
+    from joblib.externals.loky.backend import get_context
+
+    # With a safe path, a user's file in the working folder cannot pass for a library.
+    environment = {**ONE_THREAD, "PYTHONSAFEPATH": "1"}
+    return get_context("loky").Process(target=_serve, args=arguments, env=environment)
+
+
+class _Worker:
+    def __init__(self, cores: int, fork: bool = False) -> None:
         self.task: int | None = None
         self.pipe, far_end = Pipe()
         far_lifeline, self._lifeline = Pipe(duplex=False)  # silent, until it ends with this process
-        self.process = get_context("loky").Process(
-            target=_serve,
-            args=(far_end, far_lifeline, preload),
-            # With a safe path, a user's file in the working folder cannot pass for a library.
-            env={**ONE_THREAD, _CORES_VARIABLE: str(cores), "PYTHONSAFEPATH": "1"},
-        )
+        _parent_ends.update((self.pipe, self._lifeline))
+        self.process = _process(fork, far_end, far_lifeline, cores)
         # The child inherits this, so Ctrl-C reaches only the parent, which stops it in good order.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -141,11 +160,13 @@ class _Worker:
             )
 
 
-def _serve(pipe: Connection, lifeline: Connection, preload: Sequence[str]) -> None:
+def _serve(pipe: Connection, lifeline: Connection, cores: int) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for end in _parent_ends:
+        end.close()
+    os.environ[_CORES_VARIABLE] = str(cores)
     threading.Thread(target=_stop_with_parent, args=(lifeline,), daemon=True).start()
     collect_garbage_rarely()
-    for module in preload:
-        import_module(module)
     reported = 0.0
 
     def progress(share: float) -> None:

@@ -135,7 +135,7 @@ def test_a_failed_job_is_listed_and_the_others_finish(scevae, tmp_path, station,
 class InlinePool:
     """Runs the tasks in order in this process, where the test can watch the model."""
 
-    def __init__(self, size, preload):
+    def __init__(self, size, shared):
         pass
 
     def __enter__(self):

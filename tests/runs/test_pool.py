@@ -1,7 +1,11 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 from contextlib import suppress
+
+import pytest
 
 from scevae_cli.errors import UserError
 from scevae_cli.runs.atomic import write_atomically
@@ -71,6 +75,24 @@ def test_leaving_the_pool_removes_a_file_that_is_being_written(tmp_path):
         next(pool.run(tasks, lambda _: None))
         assert len(list(tmp_path.iterdir())) == 1
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+@pytest.mark.parametrize(
+    ("before", "forked"),
+    [
+        ("", True),
+        ("sys.modules['torch'] = sys", False),
+        ("threading.Thread(target=threading.Event().wait, daemon=True).start()", False),
+    ],
+)
+def test_workers_share_their_parents_imports_only_where_a_fork_is_safe(before, forked):
+    script = (
+        "import sys, threading\nfrom scevae_cli.runs.pool import Pool\n"
+        f"{before}\nwith Pool(1, shared=['this']): pass"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stdout.count(b"The Zen of Python") == forked
 
 
 def test_the_cores_follow_the_affinity(monkeypatch):
