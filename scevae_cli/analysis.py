@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
 from scevae_cli.data.series import Loaded, Series
 from scevae_cli.effects.checks import run_checks
@@ -46,10 +47,17 @@ def analyse(
     log.info("The %s fit is %s", model.name, "reused" if stored.reused else f"made on {device}")
     fit = restore(loaded.series, stored.weights, model)
 
+    refits = count()
+
     def refit(variants: Sequence[Series]) -> list[Fit]:
+        earlier = next(refits)
+
+        def onward(at: float) -> None:  # how many will follow is unknown
+            progress(1 - (1 - FIT_SHARE) * 0.7 ** (earlier + at))
+
         # On the CPU, because a sweep's workers run the checks while its GPU makes further fits.
         problems = [Problem(series, seed) for series in variants]
-        fits = fit_once(problems, model, "cpu", cache, lambda _: progress(FIT_SHARE))
+        fits = fit_once(problems, model, "cpu", cache, onward)
         return [
             restore(series, made.weights, model)
             for series, made in zip(variants, fits, strict=True)
