@@ -302,8 +302,7 @@ class Reading:
 
         assembler = Assembler(self.axis, self.settings)
         mappings = {key: c for other in cells for key, c in other.coords.items() if not c[0]}
-        sizes = " by ".join(f"{size:,} {dim}" for dim, size in space.sizes.items())
-        notes = [*self._all_notes(), f"Cells: {sizes}."]
+        notes = [*self._all_notes(), _layout(dict(space.sizes))]
         if self.settings.region:
             notes.append(f"The region holds {count(inside.sum(), 'cell')}.")
         if shared:
@@ -325,3 +324,10 @@ class Reading:
             alone,
             measured,
         )
+
+
+def _layout(sizes: dict[Any, int]) -> str:
+    if len(sizes) == 1:
+        [(dim, size)] = sizes.items()
+        return f"Places: {size:,}, told apart by {dim!r}."
+    return f"Cells: {' by '.join(f'{size:,} {dim}' for dim, size in sizes.items())}."
