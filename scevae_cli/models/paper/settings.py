@@ -1,10 +1,8 @@
 """The settings of `model=paper`."""
 
-import math
 from dataclasses import dataclass
 
-from scevae_cli.errors import require
-from scevae_cli.models.neural.limits import require_counts
+from scevae_cli.models.neural.limits import require_amounts, require_counts
 
 
 @dataclass
@@ -24,6 +22,4 @@ class Settings:
         require_counts(
             self, latent_dim=100, steps=10**7, window=1000, hidden=128, layers=4, latent_draws=1000
         )
-        for key in ("learning_rate", "weight_decay", "kl_weight"):
-            value = getattr(self, key)
-            require(0 <= value < math.inf, f"model.{key}={value} must be a number, 0 or more")
+        require_amounts(self, "learning_rate", "weight_decay", "kl_weight")

@@ -1,10 +1,9 @@
 """The settings of `model=tsdeconf`."""
 
-import math
 from dataclasses import dataclass
 
 from scevae_cli.errors import require
-from scevae_cli.models.neural.limits import require_counts
+from scevae_cli.models.neural.limits import require_amounts, require_counts
 
 
 @dataclass
@@ -25,10 +24,7 @@ class Settings:
         require_counts(
             self, latent_dim=100, steps=10**6, batch=256, window=1000, hidden=128, passes=200
         )
-        require(
-            0 <= self.learning_rate < math.inf,
-            f"model.learning_rate={self.learning_rate} must be a number, 0 or more",
-        )
+        require_amounts(self, "learning_rate")
         for key in ("factor_dropout", "dropout"):
             value = getattr(self, key)
             require(0 <= value < 1, f"model.{key}={value} must be at least 0 and under 1")
