@@ -90,11 +90,19 @@ def _dispatch(arguments: Sequence[str]) -> int:
         inspect(known.file, rest)
         return 0
     if known.command == "report":
+        return _report(known.folder.expanduser())
+    return _clear_cache(known.folder)
+
+
+def _report(folder: Path) -> int:
+    from scevae_cli.runs.progress import Display
+
+    with Display("Writing the report"):
         from scevae_cli.cli.reports import rebuild
 
-        print(rebuild(known.folder.expanduser()))
-        return 0
-    return _clear_cache(known.folder)
+        text = rebuild(folder)
+    print(text)
+    return 0
 
 
 def _reproduce(words: list[str], out: Path) -> int:

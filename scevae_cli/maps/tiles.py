@@ -20,6 +20,7 @@ from scevae_cli.runs.claims import (
     claim_run,
     folder_lock,
     read_json,
+    read_sweep_record,
 )
 from scevae_cli.runs.folder import load_provenance, load_run
 from scevae_cli.runs.identity import Record, difference, is_identity
@@ -32,6 +33,8 @@ def join_sweep(sweep: Path) -> list[Path]:
     A sweep of one map's tiles holds the map itself. In any other, the map whose first tile is
     job N goes into `map-N`.
     """
+    if all(entry["settings"].get("tile") is None for entry in read_sweep_record(sweep)["jobs"]):
+        return []
     states = job_states(sweep)
     groups = defaultdict(list)
     for state in states:

@@ -1,6 +1,6 @@
 """A sweep's results as mean ± standard error over seeds, for the terminal and as a page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -167,11 +167,14 @@ def sweep_page(
     swept: Sequence[str],
     joined: Sequence[str] = (),
     caveats: Sequence[str] = (),
+    folders: Mapping[int, str] | None = None,
 ) -> str:
-    """`joined` names the folders of maps that were joined from the jobs' tiles."""
+    """`joined` names the folders of maps that were joined from the jobs' tiles. `folders` has
+    each job's, which is its number by default."""
     jobs = [
         {
             "name": str(job["job"]),
+            "folder": folders[job["job"]] if folders else str(job["job"]),
             "settings": printable(" ".join(f"{key}={job[key]}" for key in swept)),
             "status": job["status"],
             "error": job["error"] if isinstance(job.get("error"), str) else "",

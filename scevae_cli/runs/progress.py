@@ -21,7 +21,7 @@ class _Bar(tqdm):
 class Display:
     """Shows the finished share of `label`. Standard error carries only errors, and the bar.
 
-    Its clock and its wheel run on by themselves through a step that reports nothing, such as a compilation.
+    Its clock and its wheel keep moving through a step that reports nothing, as compiling does.
     """
 
     def __init__(self, label: str) -> None:

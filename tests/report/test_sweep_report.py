@@ -52,6 +52,11 @@ def test_page_plots_each_setting_and_lists_the_failures_as_text(summary):
     assert "<b>" not in page
 
 
+def test_page_links_to_the_folders_that_the_jobs_have(summary):
+    page = sweep_page(summary, SWEPT, folders={job: f"seed {job}/a" for job in range(6)})
+    assert '<a href="./seed%203/a/report.html">3</a>' in page
+
+
 def test_sweep_in_which_nothing_finished_still_has_a_report(summary):
     nothing = summary.loc[4:, ["job", "status", "error", *SWEPT]]
     assert sweep_table(nothing, SWEPT) == "0 of 2 jobs done, 1 failed, 1 unfinished."
