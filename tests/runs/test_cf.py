@@ -17,6 +17,7 @@ from scevae_cli.maps import folder as maps
 from scevae_cli.runs import units
 from scevae_cli.runs.folder import load_run
 from scripts.confounded_grid import confounded_grid
+from scripts.place_systems import places
 
 suite = pytest.importorskip("compliance_checker.suite")
 cf_units = pytest.importorskip("cf_units")
@@ -24,8 +25,6 @@ pytestmark = [
     pytest.mark.usefixtures("without_figures"),
     pytest.mark.filterwarnings("ignore:The ioos_sos checker"),
 ]
-# CF only recommends `confounder(latent, time)`, and the released order is the other.
-RUN_ORDER = "check_dimension_order"
 # Not CF's rule: this checker wants dates on any axis that is named `time`.
 NAMED_TIME = "check_spatiotemporal_dims_have_coordinate_vars"
 QUICK = {"model": "regression", "intervention": "shift", "checks": "none"}
@@ -50,12 +49,25 @@ def test_a_run_passes_and_keeps_the_users_units(station, tmp_path, calendar):
         data["time"] = np.arange(len(station))
     data["w"].attrs["units"], data["y"].attrs["units"] = "ug/m3", "deaths"
     folder = scevae_cli.estimate(data, "w", "y", "x", **QUICK).save(tmp_path)
-    assert complaints(folder, RUN_ORDER, *([] if calendar else [NAMED_TIME])) == []
+    assert complaints(folder, *([] if calendar else [NAMED_TIME])) == []
     raw = xr.load_dataset(folder / "results.nc")
     assert (raw["cause"].units, raw["ite"].units, raw["ite"].original_units) == (
         "ug/m3", "1", "deaths",
     )  # fmt: skip
     assert load_run(folder)[0].arrays["ite"].units == "deaths"
+    assert raw["confounder"].dims == ("time", "latent")
+
+
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("space", ["pooled", "stacked"])
+def test_a_run_over_places_passes_and_loads_as_it_was(tmp_path, space, dated):
+    data = places(3, 80, seed=0).reset_index().replace("place 1", "São Paulo")
+    if dated:
+        data["time"] = pd.Timestamp("2001-01-01") + pd.to_timedelta(data["time"], "D")
+    options = {"station": "station", "time": "time", "space": space}
+    found = scevae_cli.estimate(data, "w", "y", "x1", **QUICK, **options)
+    assert complaints(found.save(tmp_path)) == []
+    xr.testing.assert_equal(load_run(tmp_path)[0].arrays, found.arrays)
 
 
 @pytest.mark.parametrize("form", ["grid", "stations"])
