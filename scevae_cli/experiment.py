@@ -4,10 +4,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
+
+import numpy as np
 
 from scevae_cli.analysis import FIT_SHARE, analyse, columns_to_read
-from scevae_cli.data.series import Loaded
-from scevae_cli.effects.result import Result
+from scevae_cli.data import synthetic
+from scevae_cli.data.series import Array, Loaded
+from scevae_cli.effects.result import Metrics, Result
 from scevae_cli.errors import UserError
 from scevae_cli.models.base import Problem, Progress
 from scevae_cli.report.page import run_page
@@ -34,6 +38,15 @@ def load(settings: RunSettings) -> Loaded:
     return dataset.load(settings.dataset, settings.seed, columns_to_read(settings))
 
 
+def true_effect(system: synthetic.Settings, cause: Array, horizon: int) -> dict[str, float]:
+    """The simulator's own mean slope, which is d1^k link'(w_{t-k}) at lag k."""
+    h = system.h
+    slopes = np.ones_like(cause) if system.link == "linear" else h * np.exp(h * cause)
+    means = np.cumsum(slopes) / np.arange(1, len(cause) + 1)  # the last k steps have no lag k
+    by_lag = system.g * means[::-1][: horizon + 1] * system.d1 ** np.arange(horizon + 1)
+    return {"immediate": float(by_lag[0]), "total": float(by_lag.sum())}
+
+
 def save(folder: Path, result: Result, fit: StoredFit, provenance: Provenance) -> None:
     save_run(folder, result, fit, provenance, run_page(result, provenance))
 
@@ -53,6 +66,9 @@ def run(job: Job, progress: Progress) -> bool:
             log.info(note)
         key = fit_key(Problem(loaded.series, settings.seed), settings.model, device)
         result, fit = analyse(loaded, settings, device, progress, load_fit(folder, key))
+        if isinstance(settings.dataset, synthetic.Settings):
+            truth = true_effect(settings.dataset, loaded.series.cause, result.metrics["horizon"])
+            result = replace(result, metrics=cast(Metrics, result.metrics | {"effect_true": truth}))
         save(folder, result, fit, provenance)
         log.info("Saved the results in %s", folder)
     return True

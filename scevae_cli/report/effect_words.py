@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 from scevae_cli.effects.result import DoseEffect, Effect, Interval, Metrics
-from scevae_cli.report.numbers import UNKNOWN, estimate_and_bounds, p_value
+from scevae_cli.report.numbers import UNKNOWN, estimate_and_bounds, number, p_value
 from scevae_cli.report.table import Table
 
 NO_INTERVAL = "no interval"
@@ -189,6 +189,9 @@ def effect_table(metrics: Metrics) -> Table:
     for each in (ours, *regressions, *rescaled):
         without_bounds = NO_INTERVAL if each in regressions else _without_bounds(metrics)
         rows.append([each.name, *cells(metrics, each.effect, without_bounds)])
+    if truth := cast(Mapping[str, Any], metrics).get("effect_true"):
+        sizes = [number(truth[span] * metrics["rise"]["size"]) for span in spans(metrics)]
+        rows.insert(1, ["True, by the simulator", *sizes])
     what = "Mean slope" if metrics.get("curved") else "Effect"
     caption = f"{what} {'as' if ratio_name(metrics) else 'in'} {ours.unit}, with 95% intervals"
     return Table(caption, ["", *spans(metrics).values()], rows, notes)

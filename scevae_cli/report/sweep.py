@@ -1,14 +1,22 @@
 """A sweep's results as mean ± standard error over seeds, for the terminal and as a page."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 
 from scevae_cli.report.numbers import estimate_and_bounds, plus_minus
+from scevae_cli.report.plotting import images
 from scevae_cli.report.render import render
+from scevae_cli.report.sweep_figures import against
 from scevae_cli.report.table import Table, printable
 
-EFFECTS = {"effect_immediate": "Immediate effect", "effect_total": "Total effect"}
+EFFECTS = {
+    "effect_true_immediate": "True immediate",
+    "effect_immediate": "Immediate effect",
+    "effect_true_total": "True total",
+    "effect_total": "Total effect",
+}
 SCORES = {
     "rmse_ite": "RMSE ITE",
     "rmse_y_counterfactual": "Counterfactual",
@@ -51,6 +59,13 @@ def mean_interval(jobs: pd.DataFrame) -> str:
     return estimate_and_bounds({"estimate": None, "lower": lower, "upper": upper}, without)[1]
 
 
+def _holding_truth(jobs: pd.DataFrame) -> str:
+    """Of the jobs that have an interval, and a true effect."""
+    keys = ["effect_total_lower", "effect_true_total", "effect_total_upper"]
+    lower, truth, upper = jobs[keys].astype(float).dropna().to_numpy().T
+    return f"{((lower <= truth) & (truth <= upper)).sum()} of {len(truth)}" if len(truth) else ""
+
+
 def verdict_counts(jobs: pd.DataFrame) -> str:
     counts = jobs["verdict"].value_counts()
     return ", ".join(f"{count} {name}".replace("_", " ") for name, count in counts.items())
@@ -62,7 +77,7 @@ def _as_stated(jobs: pd.DataFrame) -> pd.DataFrame:
         return jobs
     jobs = jobs.copy()
     kinds = jobs["ratio_name"].where(jobs["ratio_name"] != "ratio")
-    for key in (*EFFECTS, "effect_total_lower", "effect_total_upper"):
+    for key in jobs.columns.intersection([*EFFECTS, "effect_total_lower", "effect_total_upper"]):
         ratios = jobs.get(key.replace("effect", "effect_ratio"))
         jobs[key] = (jobs[key].astype(float) * jobs["rise_size"]).mask(kinds.notna(), ratios)
     units = kinds.astype("string") + " per " + jobs["rise_words"].astype("string")
@@ -103,21 +118,30 @@ def _run_tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
     groups = list(summary.groupby(labels, sort=False)) if settings else [((), summary)]
     units = _units(finished)
     mixed = len(units) > 1  # as in a sweep over dataset.log or the cause
+    simulated = "effect_true_total" in effects
     effect_rows, score_rows = [], []
     for values, group in groups:
         jobs = _finished(group)
         count = str(len(jobs)) if len(jobs) == len(group) else f"{len(jobs)} of {len(group)}"
         cells = [_mean(jobs[key]) for key in effects]
-        cells += [mean_interval(jobs), verdict_counts(jobs), *[", ".join(_units(jobs))] * mixed]
+        cells += [mean_interval(jobs), *([_holding_truth(jobs)] if simulated else [])]
+        cells += [verdict_counts(jobs), *[", ".join(_units(jobs))] * mixed]
         effect_rows.append([*values, count, *cells])
         score_rows.append([*values, *(_mean(jobs[key], 3) for key in scores)])
     unit = units[0] if len(units) == 1 else "each row's unit"
+    notes = [
+        "The ± shows only how much the seed matters; the interval is the effect's uncertainty."
+    ]
+    if "curved" in finished and (curved := finished["curved"].eq(True).sum()):
+        notes.append(f"These are mean slopes, and {curved} of the jobs found a curved response.")
     effect_table = Table(
         f"Effects in {unit}: mean ± standard error over seeds",
-        [*settings, "Seeds", *effects.values(), "Its mean 95% interval", "Verdicts"]
+        [*settings, "Seeds", *effects.values(), "Its mean 95% interval"]
+        + ["Holds the truth"] * simulated
+        + ["Verdicts"]
         + ["Unit"] * mixed,
         effect_rows,
-        ["The ± shows only how much the seed matters; the interval is the effect's uncertainty."],
+        notes,
     )
     score_table = Table(
         "Errors on the last tenth, in standard deviations of Y",
@@ -142,24 +166,18 @@ def sweep_table(summary: pd.DataFrame, swept: Sequence[str]) -> str:
 
 
 def _images(summary: pd.DataFrame, swept: Sequence[str]) -> dict[str, str]:
-    # Here, so that printing a table does not wait for matplotlib.
-    from scevae_cli.report.plotting import embedded, style
-    from scevae_cli.report.sweep_figures import against
-
     finished = _finished(_as_stated(summary))
-    plotted = _known(finished, {"effect_total": "Total effect", "rmse_ite": "RMSE ITE"})
+    total = "Total effect" + ", in differing units" * (len(_units(finished)) > 1)
+    plotted = _known(finished, {"effect_total": total, "rmse_ite": "RMSE ITE"})
     plotted |= _known(
         finished, {"rmse_y": "RMSE Y", "rmse_y_counterfactual": "RMSE counterfactual Y"}
     )
     keys = _settings(swept) or list(swept)
-    with style():
-        return {
-            key: embedded(
-                against(finished, key, [other for other in keys if other != key], plotted)
-            )
-            for key in keys[:MAX_PLOTTED_SETTINGS]
-            if plotted
-        }
+    drawers = {
+        key: partial(against, finished, key, [other for other in keys if other != key], plotted)
+        for key in keys[:MAX_PLOTTED_SETTINGS]
+    }
+    return images(drawers) if plotted else {}
 
 
 def sweep_page(

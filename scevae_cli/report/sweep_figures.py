@@ -22,7 +22,8 @@ def _shortened(text: str, width: int) -> str:
 def draw_means(
     ax: Axes, jobs: pd.DataFrame, key: str, metric: str, lines: pd.Series, error: str = "sem"
 ) -> None:
-    """The mean of `metric` against `key` with error bars, for each label in `lines`."""
+    """The mean of `metric` against `key` with error bars, for each label in `lines`.
+    Beside each mean total effect stands the true one, where its jobs know it."""
     x = pd.to_numeric(jobs[key].map(str), errors="coerce")
     ordered = bool(np.isfinite(x).all())
     if not ordered:
@@ -53,6 +54,12 @@ def draw_means(
             capsize=2,
             label=label,
         )
+        if metric == "effect_total" and "effect_true_total" in jobs:
+            truths = jobs["effect_true_total"].astype(float)[values.index].groupby(x)
+            truth = truths.mean().where(truths.count() == truths.size())
+            if truth.notna().any():
+                [marks] = ax.plot(truth.index + offset, truth, "k_", markersize=11, zorder=3)
+                ax.legend([marks], ["true"], loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
 
 
 def against(

@@ -1,9 +1,15 @@
+import base64
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from scevae_cli.data import synthetic
+from scevae_cli.experiment import true_effect
 from scevae_cli.report.sweep import sweep_page, sweep_table
+from scevae_cli.runs.summary import summarise
+from scevae_cli.settings import option
 
 SWEPT = ["dataset.cause", "seed"]
 
@@ -67,6 +73,34 @@ def test_sweep_in_which_nothing_finished_still_has_a_report(summary):
 def test_sweep_over_no_setting_is_one_row(summary, swept):
     assert "3.0 ± 1.5" in sweep_table(summary[:3], swept)
     assert sweep_page(summary[:3], swept).count("<img") == len(swept)
+
+
+@pytest.mark.parametrize("dataset", ["synthetic_linear", "synthetic_nonlinear"])
+def test_the_true_effect_is_the_simulators_mean_response_to_an_impulse(dataset):
+    system = option("dataset", dataset, length=120, d1=0.9)
+    loaded = synthetic.load(system, seed=0)
+    cause, effect = loaded.series.cause, loaded.series.effect
+    slopes = np.array([loaded.truth(cause + 1e-6 * at) - effect for at in np.eye(120)]) / 1e-6
+    by_lag = [np.diagonal(slopes, lag).mean() for lag in range(6)]
+    expected = {"immediate": by_lag[0], "total": sum(by_lag)}
+    assert true_effect(system, cause, 5) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_simulated_sweep_shows_the_true_effect_for_its_rise(scevae, tmp_path):
+    done = scevae(
+        "run", "-m", "hydra/launcher=basic", "hydra.sweep.dir=s", "model=regression", "per=2",
+        "dataset=synthetic_linear", "dataset.g=0.5", "dataset.d1=0.5", "dataset.d2=0,5",
+        "intervention=shift", "checks=none",
+    )  # fmt: skip
+    header, sound, confounded = (
+        re.split(r"\s{3,}", line) for line in done.stdout.partition("seeds\n")[2].splitlines()[:3]
+    )
+    assert [header[at] for at in (2, 4, 7)] == ["True immediate", "True total", "Holds the truth"]
+    assert (sound[2], sound[4], sound[7], confounded[7]) == ("1.00", "2.00", "1 of 1", "0 of 1")
+    assert summarise(tmp_path / "s")[0]["effect_true_total"].tolist() == pytest.approx([1, 1])
+    [image] = re.findall('base64,(.*?)"', (tmp_path / "s/report.html").read_text(encoding="utf-8"))
+    assert b">true<" in base64.b64decode(image)
+    assert re.search(r"True, by the simulator +1.00 +2.00", scevae("report", "s/0").stdout)
 
 
 def test_a_sweep_of_counts_states_ratios_for_its_rise():
