@@ -125,10 +125,8 @@ class Pooling:
         verdict = max(POOLED, key=lambda state: weights[states == state].sum())
         reasons = self.found.reasons[self._listed[self._states == verdict]]
         reason, count = Counter(reasons).most_common(1)[0]
-        return (
-            verdict,
-            f"At {count:,} of the {len(states):,} pooled places: {reason[:1].lower()}{reason[1:]}",
-        )
+        at = "all" if count == len(states) else f"{count:,} of the"
+        return verdict, f"At {at} {len(states):,} pooled places: {reason[:1].lower()}{reason[1:]}"
 
     def _places(self) -> list[PlaceEffect]:
         parts, weights = (

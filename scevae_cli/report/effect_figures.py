@@ -49,13 +49,14 @@ def _intervals(
 
 def forest(metrics: Metrics, rows: Sequence[effect_words.Stated], colours: Sequence[str]) -> Figure:
     spans = ("immediate", "total") if metrics["horizon"] else ("immediate",)
-    figure, axes = panels(len(spans), height=1.1 + 0.22 * len(rows), left=1.9, bottom=0.55)
+    height = 1.1 + 0.22 * len(rows)
+    figure, axes = panels(len(spans), height=height, left=1.9, bottom=0.55)
     for ax, span in zip(axes, spans, strict=True):
         effects: Any = [row.effect for row in rows]
         _intervals(ax, [e[span] for e in effects], colours, bool(effect_words.ratio_name(metrics)))
         ax.set(title=f"{span.capitalize()} effect")
     axes[0].set_yticks(range(len(rows)), [shortened(row.name, 23) for row in rows])
-    figure.supxlabel(shortened(rows[0].unit, 100), x=0.59, y=0.02, fontsize=9)
+    figure.supxlabel(shortened(rows[0].unit, 100), x=0.59, y=0.04 / height, fontsize=9)
     return figure
 
 
@@ -130,7 +131,8 @@ def _scale(result: Result) -> tuple[str, float, str]:
     """How the curves' variables end, their value for no effect, and their axis' label."""
     if kind := result.metrics.get("ratio_name"):
         return "ratio", 1, kind.capitalize()
-    return "response", 0, "Change in\n" + axis_label(result.metrics["outcome"], 32)
+    name = axis_label(result.metrics["outcome"], 32)
+    return "response", 0, "Change in" + (" " if len(name) <= 22 else "\n") + name
 
 
 def responses(result: Result) -> Figure:
@@ -180,6 +182,6 @@ def surface(result: Result) -> Figure:
         key,
         format="{x:zg}",
         ticks=MaxNLocator(5, steps=[1, 2, 5, 10]),
-        label=label.split("\n")[0].removesuffix(" in"),
+        label=label if none else "Change",
     )
     return figure

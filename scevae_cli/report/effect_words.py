@@ -102,6 +102,10 @@ def _where(metrics: Metrics) -> str:
     return ways.get(metrics.get("space") or "", f" over {count:,} places" * (count > 1))
 
 
+def with_article(ratio: str) -> str:
+    return f"{'an' if ratio.startswith('o') else 'a'} {ratio}"
+
+
 def answer(metrics: Metrics) -> str:
     """The total effect in a sentence, or the curve if one slope would mislead."""
     cause, outcome, kind = metrics["cause"]["name"], _outcome(metrics), ratio_name(metrics)
@@ -117,8 +121,7 @@ def answer(metrics: Metrics) -> str:
         return _curved_answer(metrics)
     estimate, bounds = estimate_and_bounds(total, _without_bounds(metrics))
     if kind:
-        article = "an" if kind.startswith("o") else "a"
-        found = f"{article} {kind} of {estimate} ({bounds}) per {metrics['rise']['words']}"
+        found = f"{with_article(kind)} of {estimate} ({bounds}) per {metrics['rise']['words']}"
     else:
         within = (
             f"95% interval {bounds}" if bounds != NO_INTERVAL else "this model gives no interval"

@@ -14,6 +14,7 @@ from scevae_cli.report.plotting import (
     BLUE,
     COLOURS,
     GREEN,
+    GREY,
     MAX_POINTS,
     ORANGE,
     axis_label,
@@ -21,16 +22,41 @@ from scevae_cli.report.plotting import (
     bin_starts,
     legend_above,
     panels,
+    shortened,
     thin,
     zero_line,
 )
 
 CLOSE_UP = 100  # steps in Figure 3: the paper's test period
 MAX_LATENTS = 5
+NAMES_ACROSS, MAX_DIVIDED = 7.5, 40  # of places: in a page's width, and with lines between them
+
+
+def _steps_axis(ax: Axes, arrays: xr.Dataset) -> np.ndarray:
+    """Set up the horizontal axis, and return the position on it of each point that is drawn."""
+    drawn = bin_starts(arrays.sizes["time"])
+    if "place" not in arrays.coords:
+        ax.set_xlabel("Time")
+        return _time_axis(ax, arrays["time"].values[drawn])
+    places = arrays["place"].values
+    edges = np.r_[0, np.flatnonzero(places[1:] != places[:-1]) + 1, len(places)]
+    if len(edges) == 2:
+        ax.set_xlabel(f"Time at {shortened(str(places[0]), 30)}")
+        return _time_axis(ax, arrays["date"].values[drawn])
+    # Each name stands at its place's middle, unless it would run into the one before.
+    named: list[float] = []
+    room = len(places) / (ax.get_position().width * NAMES_ACROSS)
+    for middle in (edges[:-1] + edges[1:] - 1) / 2:
+        if not named or middle - named[-1] >= room:
+            named.append(middle)
+    ax.set_xticks(named, [shortened(str(places[int(at)]), 16) for at in named])
+    for edge in edges[1:-1] if len(edges) <= MAX_DIVIDED else ():
+        ax.axvline(edge - 0.5, color=GREY, linewidth=0.4)
+    ax.set(xlim=(0, len(places) - 1), xlabel="Places, end to end")
+    return drawn
 
 
 def _time_axis(ax: Axes, time: np.ndarray) -> np.ndarray:
-    """Set up the horizontal axis, and return the positions of the steps on it."""
     if time.dtype.kind == "M":
         locator = AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set_major_locator(locator)
@@ -70,10 +96,10 @@ def draw_outcomes(axes: Sequence[Axes], result: Result) -> None:
         ("Counterfactual", *reference, "fitted_counterfactual"),
     )
     for ax, (title, known, known_label, estimated) in zip(axes, sides, strict=True):
-        x = _time_axis(ax, arrays["time"].values)
+        x = _steps_axis(ax, arrays)
         _line(ax, x, arrays[known].values, BLUE, known_label)
         _line(ax, x, arrays[estimated].values, ORANGE, "estimated")
-        ax.set(title=title, xlabel="Time")
+        ax.set(title=title)
         legend_above(ax)
     axes[0].set_ylabel(axis_label(result.metrics["outcome"]))
     limits = [limit for ax in axes for limit in ax.get_ylim()]
@@ -91,33 +117,28 @@ def record(result: Result) -> Figure:
     """The cause, the intervention and the ITE over the whole series."""
     figure, (cause, ite) = panels(1, 2, height=1.8)
     arrays = result.arrays
-    time = arrays["time"].values[bin_starts(arrays.sizes["time"])]
-    x = _time_axis(cause, time)
+    x = _steps_axis(cause, arrays)
     _line(cause, x, arrays["intervention"].values, ORANGE, "intervention")
     _line(cause, x, arrays["cause"].values, BLUE, "observed")
-    cause.set(title="Cause", ylabel=axis_label(result.metrics["cause"], 18))
+    cause.set(title="Cause", xlabel="", ylabel=axis_label(result.metrics["cause"], 18))
     legend_above(cause)
-    _time_axis(ite, time)
+    _steps_axis(ite, arrays)
     zero_line(ite)
-    if len(time) == arrays.sizes["time"]:
+    if len(x) == arrays.sizes["time"]:
         band(ite, x, arrays["ite_lower"].values, arrays["ite_upper"].values, GREEN)
     _line(ite, x, arrays["ite"].values, GREEN)
-    ite.set(
-        title="Effect at each step (ITE)",
-        xlabel="Time",
-        ylabel=axis_label(result.metrics["outcome"], 18),
-    )
+    ite.set(title="Effect at each step (ITE)", ylabel=axis_label(result.metrics["outcome"], 18))
     return figure
 
 
 def confounder(result: Result) -> Figure:
     arrays = result.arrays
     figure, (ax,) = panels(height=2.1)
-    x = _time_axis(ax, arrays["time"].values[bin_starts(arrays.sizes["time"])])
+    x = _steps_axis(ax, arrays)
     paths = arrays["confounder"].transpose("latent", "time").values
     for index, path in enumerate(paths[:MAX_LATENTS]):
         _line(ax, x, path, COLOURS[index], f"dimension {index + 1}")
-    ax.set(title="Inferred confounder", xlabel="Time", ylabel="Arbitrary units")
+    ax.set(title="Inferred confounder", ylabel="Arbitrary units")
     if len(paths) > 1:
         legend_above(ax)
     return figure

@@ -1,7 +1,5 @@
 """What a result says of its places."""
 
-from collections import Counter
-
 from scevae_cli.effects.result import Metrics
 from scevae_cli.report import effect_words
 from scevae_cli.report.effect_words import Stated
@@ -21,9 +19,11 @@ def sentences(metrics: Metrics) -> list[str]:
         return [OTHER_CHOICES] * (metrics.get("space") == "mean")
     spread, new = metrics["heterogeneity"], prediction(metrics)
     size, of = spread["sd"] * metrics["rise"]["size"], effect_words.ratio_name(metrics)
-    expected = estimate_and_bounds(new.effect["total"], "")[1] + ("" if of else f" {new.unit}")
+    bounds = estimate_and_bounds(new.effect["total"], "")[1]
+    expected = f"{effect_words.with_article(of)} of {bounds}" if of else f"{bounds} {new.unit}"
+    what = f"log {of}" if of else "mean slope" if metrics["curved"] else "effect"
     said = [
-        f"Between places, {f'the log {of}' if of else 'the effect'} has a standard deviation of "
+        f"Between places, the {what} has a standard deviation of "
         f"{number(size, size)} (I² = {spread['i2']:.0%}; {p_value(spread['p_value'])}). "
         f"In a new place, expect {expected}."
     ]
@@ -47,10 +47,9 @@ def left_out_table(metrics: Metrics) -> Table:
     for place in metrics["places"]:
         if not place["weight"]:
             names.setdefault(place["reason"], []).append(place["name"])
-    counts = Counter({reason: len(found) for reason, found in names.items()})
     rows = [
-        [", ".join(names[reason][:4]) + f" and {count - 4:,} more" * (count > 4), reason]
-        for reason, count in counts.most_common(10)
+        [", ".join(found[:4]) + f" and {len(found) - 4:,} more" * (len(found) > 4), reason]
+        for reason, found in sorted(names.items(), key=lambda item: -len(item[1]))[:10]
     ]
     return Table("Places that are left out", ["Place", "Why"], rows)
 

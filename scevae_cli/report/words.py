@@ -81,7 +81,8 @@ def score_table(metrics: Metrics) -> Table:
             beaten = zero is not None and zero <= score and key != "rmse_y_counterfactual"
             remark = ", which is no worse" if beaten else ""
             rows.append([name, number(score), f"{number(zero)} by {trivial}{remark}"])
-    caption = f"Errors on the last tenth, in {_score_unit(metrics)}"
+    of = " of the places end to end" * (metrics.get("space") == "stacked")
+    caption = f"Errors on the last tenth{of}, in {_score_unit(metrics)}"
     return Table(caption, ["", "This run", "For comparison"], rows)
 
 

@@ -128,6 +128,21 @@ def test_long_series_with_dates_make_a_small_page(result, calendar, length):
     assert re.search("199[02]", figure_texts(page)[4])
 
 
+@pytest.mark.parametrize(("count", "close_up"), [(2, "Time at P1"), (75, "Places, end to end")])
+def test_a_stack_is_drawn_against_its_places(result, count, close_up):
+    places, days = np.divmod(np.arange(300), 300 // count)
+    arrays = result.arrays.assign_coords(
+        place=("time", [f"P{place}" for place in places]),
+        date=("time", np.datetime64("2001-01-01", "ns") + days.astype("timedelta64[D]")),
+    )
+    metrics = result.metrics | {"space": "stacked", "place_count": count}
+    page = run_page(replace(result, arrays=arrays, metrics=metrics), PROVENANCE)
+    outcomes, record = figure_texts(page)[3:5]
+    assert close_up in outcomes
+    assert "P0" in record and len(re.findall(r"P\d", record)) <= 14
+    assert f"300 time steps at {count} places" in page
+
+
 def test_tiny_response_is_labelled_at_its_true_size(result):
     arrays = result.arrays.copy(deep=True)
     for suffix in ("", "_lower", "_upper"):
