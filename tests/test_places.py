@@ -12,6 +12,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 from scevae_cli import estimate
 from scevae_cli.errors import UserError
+from scevae_cli.pooling.curve import PooledCurve
 from scevae_cli.pooling.random_effects import Estimates, Pool
 from scevae_cli.runs.folder import load_run
 from scripts.place_systems import PROXIES, TOTAL, places
@@ -227,3 +228,13 @@ def test_categories_are_neither_averaged_nor_mixed_between_places():
             estimate(table, "arm", "y", space=space, exogenous=True)
     table["arm"] = np.tile(table.arm[:100], 3)
     assert estimate(table, "arm", "y", model="regression", **QUICK).metrics["place_count"] == 3
+
+
+def test_a_pooled_minimum_between_two_doses_is_inside_its_interval():
+    doses, count = np.arange(-3.0, 4), 5
+    exact = unbiased(np.ones(count), np.full(count, 0.01))
+    values = np.tile((doses[:, None] - 0.3) ** 2, count)
+    covariance = np.tile(1e-4 * np.eye(7)[..., None], count)
+    pool, observed = Pool.of(exact, np.eye(count)), np.linspace(-3, 3, 200)
+    curve = PooledCurve(pool, doses, observed, values, covariance, np.ones((6, count)), exact)
+    assert holds(curve.least.interval(), 0.3)

@@ -64,8 +64,11 @@ class PooledCurve:
         """The dose with the lowest outcome, and the range of those that are not clearly worse."""
         core = core_of(self.doses, self.observed)
         dose = self.doses[core][self._mean[core].argmin()]
-        rivals = self.doses[core & (self.against(dose).lower <= 0)]
-        return Band(dose, rivals.min(), rivals.max())
+        rivals = np.flatnonzero(core & (self.against(dose).lower <= 0))
+        # The true minimum may lie between two doses, so each stands for half a step either way.
+        half = 0.5 * (len(self.doses) > 2)
+        ends = [rivals[0] - half, rivals[-1] + half]
+        return Band(dose, *np.interp(ends, np.flatnonzero(core), self.doses[core]))
 
     @property
     def curved(self) -> bool:
