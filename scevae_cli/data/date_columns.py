@@ -30,7 +30,11 @@ PARTS = {
 _NEXT_PART = {"date": "hour", "year": "month", "month": "day", "day": "hour", "doy": "hour"}
 _NEXT_PART |= {"hour": "minute", "minute": "second"}
 DATE_NAME = r"(.*[_ ])?(date|datum|fecha|datetime|timestamp|(yy)?yymm(dd)?)([_ ].*)?"
-_BARE_QUARTER = re.compile(r"(1[5-9]|2[0-3])\d\d\W[1-4]")  # 2024.1 or 2024:1
+_NUMBERED = (
+    rf"^{date_text.YEAR}\W?(\d{{1,3}})(?:\.0)?$|^(\d\d?)\W{date_text.YEAR}$"  # 202401, 1/2024
+)
+# Into so many parts a year is divided: halves, quarters, fortnights, dekads, pentads and so on.
+_DIVISIONS = (2, 3, 4, 5, 6, 12, 13, 24, 26, 36, 52, 53, 73)
 _EXCEL_1970 = 25569  # a spreadsheet's serial number for 1970-01-01
 _NO_TIME = "gives no time; fill it in or delete that row"
 
@@ -75,11 +79,8 @@ def _read_one(column: Column, settings: Settings) -> Times:
     if isinstance(first := cells.iloc[0], cftime.datetime):
         ticks = cftime.date2num(cells.to_numpy(), EPOCH, first.calendar)
         return Times(np.asarray(ticks, np.int64), first.calendar)
-    if _BARE_QUARTER.fullmatch(str(first).strip()):
-        column.require(
-            np.array([set(as_text(cells).str[5:]) != set("1234")]),
-            "could be a quarter or a month; write it as 2024Q1 or 2024-01",
-        )
+    if re.match(_NUMBERED, str(first).strip()) and (quarters := _quarters(column)):
+        return quarters
     if date_text.mostly(cells, is_number):
         times, valid = from_numbers(values := _numbers(column, settings), column.name)
         column.require(valid, f"is not a date like the others; {date_text.REMEDY}")
@@ -91,6 +92,41 @@ def _read_one(column: Column, settings: Settings) -> Times:
     if date_text.looks_like_clock(cells):
         return Times(date_text.read_clock(column) / SECOND)
     return date_text.read_dates(column, settings.date_order)
+
+
+def _quarters(column: Column) -> Times | None:
+    """A year with a number is a month, week or day, unless the numbers fill the year otherwise."""
+    text, name = as_text(column.cells), bare(column.name)
+    found = text.str.extract(_NUMBERED).astype(float).to_numpy()
+    years, numbers = np.fmax(found[:, 0], found[:, 3]), np.fmax(found[:, 1], found[:, 2])
+    parts, first = _divisions(years, numbers), text.iloc[0].removesuffix(".0")
+    digits = len(first) if first.isdecimal() else 0
+    if parts == 4 and (digits == 5 or re.search("quart|qtr|trimest|yq", name)):
+        months = (12 * years + 3 * numbers - 3).astype(np.int64)
+        return Times(month_starts(months, GREGORIAN), GREGORIAN)
+    monthly = parts == 12 or (parts < 12 and re.search("month|monat|mois|ym", name))
+    monthly = monthly and digits != 5 and not re.search(r"\d{4}\W?\d{3}", first)
+    if not (monthly or (parts in (52, 53) and digits == 6)):
+        _refuse_divisions(column, parts)
+    return None
+
+
+def _divisions(years: np.ndarray, numbers: np.ndarray) -> int:
+    """Into how many parts the numbers divide their years, or 0 if they do not."""
+    seen = np.unique(numbers)
+    divided = np.ptp(years) > 0 and np.array_equal(seen, np.arange(len(seen)) + 1)
+    return len(seen) if divided and len(seen) in _DIVISIONS else 0
+
+
+def _refuse_divisions(column: Column, parts: int) -> None:
+    problem = (
+        "could be a quarter or a month, as each year has only 1 to 4; write it as 2024Q1 or "
+        "2024-01-01"
+        if parts == 4
+        else f"is one of {parts} numbered parts of its year; write its first day, as 2024-01-31"
+    )
+    if parts:
+        raise UserError(f"{column.at(0)} {problem}")
 
 
 def _ticks(cells: pd.Series) -> np.ndarray:
@@ -254,6 +290,11 @@ def _days(roles: dict[str, Column], settings: Settings) -> Times:
     years = _whole(roles["year"], settings, 0, 9999, "year")
     if years.max() < 100:
         years = date_text.with_century(years)
+    last = list(roles.values())[-1]
+    if len(roles) == 2 and not named_parts([last.name]) and date_text.mostly(last.cells, is_number):
+        parts = _divisions(years, _numbers(last, settings))
+        if last is not roles["year"] and parts != 12:  # only its place in the list made it a month
+            _refuse_divisions(last, parts)
     if "doy" in roles or ("day" in roles and "month" not in roles):
         days = part("doy" if "doy" in roles else "day", 367)  # midnight may close the year
         return Times(month_starts(12 * years, GREGORIAN) + (days - 1) * DAY, GREGORIAN)

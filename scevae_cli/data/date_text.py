@@ -15,13 +15,15 @@ from scevae_cli.data.values import Column, as_text, is_number
 from scevae_cli.errors import UserError
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+YEAR = r"((?:1[5-9]|2[0-3])\d\d)"
 _INITIALS = "djfmamjjasondj"  # seasons are named by their months, as DJF or NDJ
 _SEASONS = {_INITIALS[at : at + size]: at + 1 for at in range(12) for size in (2, 3)}
-_NAMES = "|".join([*MONTHS, "mon|tue|wed|thu|fri|sat|sun"])
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_NAMES = "|".join([*MONTHS, *WEEKDAYS])
 # How a time begins, in any of its spellings and whether or not it is a valid one.
 TIME_START = rf"(?i)[-+.]?\d|[qw]\d|(?:{_NAMES})[a-z]*(?:\W*\d|\W+(?:{_NAMES})|$)"
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(:[\d.]+)?\s*([ap]m)?")
-_FILLER = re.compile(r"st|nd|rd|th|of|m|(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+_FILLER = re.compile(rf"st|nd|rd|th|of|m|({'|'.join(WEEKDAYS)})[a-z]*")
 _STAMP = (
     r"(?is)^(?P<day>.*?)(?:(?:^|[T ,_]+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-6]\d(?:\.\d+)?))?\s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT)?"

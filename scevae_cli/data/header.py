@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
-from scevae_cli.data.date_text import MONTHS, is_clock, is_date
+from scevae_cli.data.date_text import MONTHS, YEAR, is_clock, is_date
 from scevae_cli.data.names import bare, fold, quote
 from scevae_cli.data.values import MISSING_NUMBERS, is_number
 from scevae_cli.errors import UserError, require
@@ -14,7 +14,7 @@ from scevae_cli.errors import UserError, require
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 HEAD = 1000  # the header must be among this many rows
 _HEAD_CHARACTERS, _FEWEST_ROWS = 1_000_000, 30  # a wide table shows its layout in fewer rows
-_YEAR = re.compile(r"(1[5-9]|2[0-3])\d\d( \[.*)?")
+_YEAR = re.compile(rf"{YEAR}( \[.*)?")
 _FIGURES = (is_number, _YEAR.fullmatch, is_clock, is_date)
 
 

@@ -15,7 +15,7 @@ from scevae_cli.errors import UserError, require
 
 _COUNTER_NAME = r"time|t|step|time[_ ]?step|day|week|month|index|period"
 _ANY_NAME = "|".join([DATE_NAME, _COUNTER_NAME, *PARTS.values()])
-_PACKED = re.compile(r"(1[5-9]|2[0-3])\d\d([1-4]|[0-5]\d(\d|(\d\d)*))(\.0)?")  # 202401
+_PACKED = re.compile(rf"{date_text.YEAR}([1-4]|[0-5]\d(\d|(\d\d)*))(\.0)?")  # 202401
 _LARGE = re.compile(r"[12]\d{3}(\.\d+)?|\d{9,19}(\.0)?")  # a year, or Unix time
 _DAY, _MONTH = r"([0-2]\d|3[01])", r"(0\d|1[0-2])"
 _SPELT = re.compile(
@@ -139,10 +139,24 @@ def _spells_dates(cells: pd.Series) -> bool:
     values = np.unique(_numbers(cells.head(100_000)))
     if len(values) < 10:
         return False
+    if _starts_over_each_year(values):
+        return True  # reading them says whether they are in a known form
     times, valid = from_numbers(values, str(cells.name))
     # Measurements may fall in the range of years or of Unix time, but not at even steps.
     packed = _PACKED.fullmatch(f"{values[0]:.0f}") and valid.mean() > 0.9
     return bool(times.calendar and (packed or _is_even(values)))
+
+
+def _starts_over_each_year(values: Array) -> bool:
+    """Whether sorted numbers are a year and a count within it, as 202401 to 202436 or 2024.01."""
+    if values[0] < 2400:
+        values = np.round(100 * values, 6)
+    if (values % 1).any() or not 15_000 < values[0] < 2_400_000:
+        return False
+    years, numbers = np.divmod(values, 10 ** (len(f"{values[0]:.0f}") - 4))
+    new = np.diff(years) > 0
+    counted = (np.diff(numbers)[~new] == 1).sum() > 0.4 * len(values) and numbers.min() == 1
+    return bool(counted and new.any() and years[0] >= 1500 and years[-1] < 2400)
 
 
 def _counts_steps(cells: pd.Series) -> bool:

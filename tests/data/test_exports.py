@@ -192,10 +192,44 @@ def test_days_without_a_year_are_not_taken_for_years(read, refusal, spelling):
     assert_array_equal(read(pd.DataFrame({"k": months, "w": W, "y": Y})).series.cause, W)
 
 
-@pytest.mark.parametrize("mark", ".:-")
-def test_quarters_without_a_q_are_not_taken_for_months(refusal, mark):
-    quarters = pd.period_range("1990", periods=48, freq="Q").strftime(f"%Y{mark}%q")
-    assert "a quarter or a month" in refusal(pd.DataFrame({"date": quarters, "w": W, "y": Y}))
+QUARTERS = pd.period_range("1990", periods=48, freq="Q")
+
+
+@pytest.mark.parametrize("name", ["date", "k"])
+@pytest.mark.parametrize(
+    "spelling", ["%Y:%q", "%Y-%q", "%Y0%q", "%Y.0%q", "%Y:0%q", "%Y-0%q", "0%q/%Y", "%Y00%q"]
+)
+def test_quarters_without_a_q_are_not_taken_for_months(read, refusal, name, spelling):
+    table = pd.DataFrame({name: QUARTERS.strftime(spelling), "w": W, "y": Y})
+    assert "a quarter or a month" in refusal(table)
+    named = table.rename(columns={name: "quarter"})
+    assert_array_equal(read(named).series.time, QUARTERS.to_timestamp())
+
+
+def test_quarters_after_a_point_are_not_taken_for_months(refusal):
+    table = pd.DataFrame({"date": QUARTERS.strftime("%Y.%q"), "w": W, "y": Y})
+    assert "a quarter or a month" in refusal(table)
+
+
+def test_the_first_months_of_each_year_are_months_where_the_name_says_so(read):
+    table = pd.DataFrame({"yyyymm": QUARTERS.strftime("%Y0%q"), "w": W, "y": Y})
+    assert np.isfinite(read(table).series.cause[:13]).tolist() == [True] * 4 + [False] * 8 + [True]
+
+
+@pytest.mark.parametrize(
+    ("parts", "room"), [(2, 10), (2, 100), (6, 100), (13, 100), (36, 100), (12, 1000)]
+)
+def test_other_divisions_of_a_year_are_not_taken_for_months_or_days(refusal, parts, room):
+    years, numbers = np.divmod(np.arange(48), parts)
+    table = pd.DataFrame({"k": (1990 + years) * room + numbers + 1, "w": W, "y": Y})
+    assert f"one of {parts} numbered parts" in refusal(table)
+
+
+@pytest.mark.parametrize(("parts", "words"), [(4, "a quarter or a month"), (36, "36 numbered")])
+def test_nor_are_they_in_a_column_of_their_own(refusal, parts, words):
+    years, numbers = np.divmod(np.arange(48), parts)
+    table = pd.DataFrame({"year": 1990 + years, "k": numbers + 1, "w": W, "y": Y})
+    assert words in refusal(table, time=["year", "k"])
 
 
 def test_a_later_header_must_agree_with_the_first(read, refusal):
