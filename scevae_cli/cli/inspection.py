@@ -140,11 +140,11 @@ def _describe(name: str, field: Field) -> _Column:
         kind = kinds.get(len(np.unique(seen)), whole if kind == "continuous" else kind)
         span = f"{seen.min():.6g} to {seen.max():.6g}"
         [found] = glitches.screen([(data, variable)])
-        if found.glitches.any():
-            cells = (
-                f"{data[at]:.10g} at {field.times.label(at)}" for at in found.glitches.nonzero()[0]
-            )
-            remark = f"glitch: {listing(cells, 2)}"
+        remarks = []
+        for word, marked in (("glitch", found.glitches), ("extreme", found.doubtful)):
+            cells = [f"{data[at]:.10g} at {field.times.label(at)}" for at in marked.nonzero()[0]]
+            remarks += [f"{word}: {listing(cells, 2)}"] * bool(cells)
+        remark = "; ".join(remarks)
     else:
         kind = "empty"
     row = [variable.name, kind, variable.units, span, f"{len(data) - len(seen):,}", remark]

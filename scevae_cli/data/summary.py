@@ -26,10 +26,11 @@ def of_screening(
             "after a glitch or a slipped decimal point. Read as missing; correct the file, or "
             "list a real value in dataset.not_missing."
         )
-    if found.weighty.any():
+    if found.doubtful.any():
         notes.append(
-            f"Warning: {variable.name} is {cells(found.weighty)}, which is kept as a real event "
-            "but may decide the estimate. To leave a value out, list it in dataset.missing."
+            f"Warning: {variable.name} is {cells(found.doubtful)}, which is kept as a real event "
+            "but may be a mistake, or decide the estimate. To leave a value out, list it in "
+            "dataset.missing."
         )
     return notes
 

@@ -1,5 +1,7 @@
 """No single cell decides the answer in silence, and real extremes stay."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -122,3 +124,21 @@ def test_a_short_series_with_long_tails_seldom_loses_a_value(steps):
     draws = np.random.default_rng(steps).standard_t(3, (1000, steps))
     lost = [glitches.screen([(values, Variable("w"))])[0].glitches.any() for values in draws]
     assert np.mean(lost) < 0.025
+
+
+@pytest.mark.parametrize(
+    ("steps", "freedom", "most"), [(2000, 3, 0.025), (10_000, 3, 0.025), (2000, 2, 0.05)]
+)
+def test_nor_does_a_long_one_whose_tail_reaches_further(steps, freedom, most):
+    draws = 20 + np.random.default_rng(steps).standard_t(freedom, (300, steps))
+    lost = [glitches.screen([(values, Variable("w"))])[0].glitches.any() for values in draws]
+    assert np.mean(lost) < most
+
+
+@pytest.mark.parametrize(("factor", "fate"), [(0.1, "which is kept"), (100, "far from")])
+def test_a_slip_that_a_heavy_tail_could_explain_stays_but_is_named(factor, fate):
+    table = pd.DataFrame(np.random.default_rng(5).standard_t(3, (2000, 4)), columns=list(TABLE))
+    table["w"] = with_cells(20 + table["w"], 70, [20 * factor])
+    values, notes = load(table)
+    assert np.isnan(values).sum() == (fate == "far from")
+    assert re.search(f"Warning: w is [^W]*{20 * factor:g} at 70[^W]*{fate}", notes)
