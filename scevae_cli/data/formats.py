@@ -167,7 +167,7 @@ def _variables_held(path: Path, held: list[str], names: Wanted, settings: Settin
 
 def _source(parts: dict[str, Any], names: Wanted, settings: Settings) -> Source:
     if isinstance(next(iter(parts.values())), xr.Dataset):
-        return Cube(parts, settings)
+        return Cube(parts, names.variables, settings)
     return Table(list(parts.values()), names, settings)
 
 
@@ -179,14 +179,16 @@ def _read_table(path: Path, label: str, names: Wanted, settings: Settings) -> Sh
     if kind != "Parquet":
         read = delimited.read_excel if kind == "Excel" else delimited.read_text
         return read(path, label, names, settings)
-    size, schema = pyarrow.parquet.read_metadata(path), pyarrow.parquet.read_schema(path)
+    with pyarrow.parquet.ParquetFile(path) as stored:
+        size, schema = stored.metadata, stored.schema_arrow
+        first = next(stored.iter_batches(12), schema.empty_table()).to_pylist()
     require(
         size.num_rows * size.num_columns <= MAX_PARQUET_VALUES,
         f"{label} is past the limit of {MAX_PARQUET_VALUES:,} values; "
         "keep only the columns or period that you need",
     )
     check_length(size.num_rows, schema.names, label, settings)
-    in_use = set(columns_in_use(schema.names, [], names))
+    in_use = set(columns_in_use(schema.names, [list(map(str, r.values())) for r in first], names))
     kept = [
         f.name for at, f in enumerate(schema) if at in in_use or not pa.types.is_floating(f.type)
     ]
@@ -213,7 +215,7 @@ def _open_netcdf(path: Path) -> xr.Dataset:
 
 def open_memory(data: object, settings: Settings, names: Wanted) -> Source:
     if isinstance(data, xr.Dataset):
-        return Cube({"the Dataset": data}, settings)
+        return Cube({"the Dataset": data}, names.variables, settings)
     label, problem = "the DataFrame", f"data is a {type(data).__name__}"
     advice = "give a pandas or polars DataFrame, an Arrow table or an xarray Dataset"
     if not isinstance(data, pd.DataFrame):

@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from scevae_cli.data import date_columns, netcdf_space, netcdf_time, places, time_search, values
+from scevae_cli.data import (
+    date_columns,
+    netcdf_space,
+    netcdf_time,
+    places,
+    rounds,
+    time_search,
+    values,
+)
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import listing, named_like, nearest, present, quote
 from scevae_cli.data.netcdf_values import as_column, masked
@@ -28,13 +36,16 @@ _VERSIONS = "expver"  # ERA5's axis of final and preliminary data, each where th
 class Cube:
     """From one dataset, or from several with the same variables, which are appended."""
 
-    def __init__(self, datasets: Mapping[str, xr.Dataset], settings: Settings) -> None:
-        self.file, self.settings = label_of(list(datasets)), settings
+    def __init__(
+        self, datasets: Mapping[str, xr.Dataset], wanted: Sequence[str], settings: Settings
+    ) -> None:
+        self.file, self.wanted, self.settings = label_of(list(datasets)), wanted, settings
         self.notes = [f"Read {self.file}."]
         self.parts = {file: self._selected(dataset, file) for file, dataset in datasets.items()}
         self.dataset = next(iter(self.parts.values()))
         self.names = _names(self.dataset)
         self._rows: dict[tuple[str, bool], tuple[Rows, Space | None]] = {}
+        self._beside: dict[tuple[str, ...], list[str]] = {}
         self._spaces: dict[tuple[object, ...], Space | None] = {}
 
     @property
@@ -93,13 +104,9 @@ class Cube:
                 f"({listing(map(quote, dims))}); name it in dataset.time",
             )
             found = named or along(name)
-            beside = {
-                axis: as_column(dataset[axis], file).cells
-                for axis in axes
-                if axis in dataset.variables and along(axis) == along(found[0])
-                if self.settings.time != [] and time_search.could_be_time(axis, [])
-            }
-            found = time_search.find(pd.DataFrame(beside), [name], file) or found
+            beside = [a for a in axes if a in dataset.variables and along(a) == along(found[0])]
+            if self.settings.time != []:
+                found = self._time_beside(dataset, beside, name, file) or found
         dim = along(found[0])[0]
         require(
             all(along(axis) == [dim] for axis in found),
@@ -107,6 +114,18 @@ class Cube:
         )
         stated = self.settings.time != [] and found[0] in dataset.variables
         return dim, found if stated else []
+
+    def _time_beside(self, dataset: xr.Dataset, axes: list[str], name: str, file: str) -> list[str]:
+        """As in a table, where no variable is marked as the time."""
+        if (key := (file, *axes)) not in self._beside:
+            cells = {
+                axis: as_column(dataset[axis], file).cells
+                for at, axis in enumerate(axes)
+                if at < rounds.MOST_COLUMNS or time_search.could_be_time(axis, [])
+            }
+            variables = [name, *present(self.wanted, axes)]
+            self._beside[key] = time_search.find(pd.DataFrame(cells), variables, file)
+        return self._beside[key]
 
     def _times(self, file: str, dim: str, names: list[str]) -> Times:
         dataset = self.parts[file]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scevae_cli.data import date_text
+from scevae_cli.data import date_text, rounds
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import count, fold, listing, matches, named_like, present
 from scevae_cli.data.series import MAX_STEPS, Mask
@@ -58,16 +59,18 @@ def columns_in_use(names: Sequence[str], sample: Sequence[list[str]], wanted: Wa
     if month_columns(names):
         return list(range(len(names)))
     asked = {
-        *range(wanted.leading),
+        *range(len(names))[: wanted.leading],
         *(index for name in wanted.names for index in matches(name, names)),
     }
     places = set(named_like(f"{LATITUDE}|{LONGITUDE}|{STATION}", names))
     cells = [*zip(*sample[:12], strict=False), *[()] * len(names)]
-    return [
-        index
-        for index, name in enumerate(names)
-        if index in asked or name in places or could_be_time(name, cells[index])
-    ]
+    timed = {
+        at for at, name in enumerate(names) if name in places or could_be_time(name, cells[at])
+    }
+    if any(date_text.is_date(cell) for at in timed for cell in cells[at][:1]):
+        return sorted(asked | timed)
+    others = (at for at in range(len(names)) if at not in asked and rounds.may_go_round(cells[at]))
+    return sorted({*asked, *timed, *islice(others, rounds.MOST_COLUMNS)})
 
 
 def check_length(rows: int, names: Sequence[str], file: str, settings: Settings) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scevae_cli.data import date_text
+from scevae_cli.data import date_text, rounds
 from scevae_cli.data.date_columns import DATE_NAME, PARTS, from_numbers, holds_dates, named_parts
 from scevae_cli.data.names import bare, listing, named_like, quote
 from scevae_cli.data.series import Array
@@ -79,8 +79,9 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
     # A DataFrame's row numbers say less than any other column.
     if found := [name for name in counters if name != "index"][:1] or year or years[:1]:
         return found
-    cycles = [name for role, name in parts.items() if _goes_round(frame[name], role)]
+    cycles = [name for role, name in parts.items() if _is_as_named(frame[name], role)]
     _refuse([name for name in cycles + clocks if name in free], frame, file)
+    _refuse([n for n in frame if n not in variables and rounds.goes_round(frame[n])], frame, file)
     return counters[:1]
 
 
@@ -117,7 +118,7 @@ def _numbers(cells: pd.Series) -> Array:
     return pd.to_numeric(text, errors="coerce").dropna().to_numpy(float)
 
 
-def _goes_round(cells: pd.Series, role: str) -> bool:
+def _is_as_named(cells: pd.Series, role: str) -> bool:
     """Whether a column is the month, day or hour that it is called, unlike rain in `mm`."""
     values, highest = _numbers(cells), _HIGHEST.get(role, -1)
     if not len(values):

@@ -257,6 +257,69 @@ def test_a_winter_under_its_decembers_year_is_not_sorted_to_january(refusal):
     assert "year of its January" in refusal("year,s,w,y\n" + lines("{k},{s},{w},{y}", **seasons))
 
 
+DAYS = pd.date_range("2019-03-06", periods=800)
+GERMAN = np.array(["Montag", "Dienstag", "Mittwoch", "Donnerstag", "Freitag", "Samstag", "Sonntag"])
+ROUNDS = {
+    "weekdays": DAYS.day_name(),
+    "short weekdays, newest first": DAYS.strftime("%a")[::-1],
+    "business days with holidays": pd.bdate_range("2019", periods=90).delete([2, 30]).day_name(),
+    "weekdays by the hour": pd.date_range("2019", periods=400, freq="h").day_name(),
+    "weekdays in German": GERMAN[DAYS.day_of_week],
+    "weekdays with a time": pd.date_range("2019", periods=400, freq="h").strftime("%a %H:%M"),
+    "seasons": np.array(["Winter", "Spring", "Summer", "Fall"])[DAYS.month % 12 // 3],
+    "quarters": QUARTERS.strftime("Q%q"),
+    "numbered weekdays": DAYS.day_of_week,
+    "days of the year": DAYS.day_of_year,
+    "the same as floats with gaps": 1.0 * DAYS.day_of_year[np.arange(800) % 11 > 1],
+    "the same across one new year": DAYS.day_of_year[250:350],
+    "the same every 16 days": np.tile(np.arange(1, 366, 16), 3),
+    "the same in summers": DAYS.day_of_year[DAYS.month.isin([6, 7, 8])],
+    "months": DAYS.month,
+    "days of the month": DAYS.day,
+    "hours": np.arange(100) % 24,
+}
+NO_ROUNDS = {
+    "a counter": np.arange(365) + 1,
+    "a counter within runs": np.arange(400) % 50 + 1,
+    "replicates": np.arange(400) % 4 + 1,
+    "sorted classes": np.arange(420) // 60 + 1,
+    "a category of numbers": np.random.default_rng(0).integers(1, 8, 400),
+    "a category of weekdays": np.random.default_rng(0).choice(DAYS.day_name(), 400),
+    "treatments in turn": np.tile(list("ABCDEFG"), 30),
+    "shifts": np.tile(["early", "late", "night"], 30),
+    "the wind's direction": np.cumsum(np.random.default_rng(0).normal(0, 20, 400)).round() % 360,
+    "an empty column": np.full(50, np.nan),
+}
+
+
+def beside(cells, form, folder):
+    w, y = np.random.default_rng(4).standard_normal((2, len(cells))).round(2)
+    table = pd.DataFrame({"w": w, "y": y, "k": np.asarray(cells)})
+    if form == "parquet":
+        table.to_parquet(folder / "a.parquet")
+        return folder / "a.parquet"
+    return table.to_xarray().drop_vars("index").rename(index="row") if form == "nc" else table
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "nc"])
+@pytest.mark.parametrize("name", ROUNDS)
+def test_what_goes_round_like_the_calendar_is_time_under_any_name(refusal, tmp_path, name, form):
+    assert "'k' looks like time" in refusal(beside(ROUNDS[name], form, tmp_path))
+
+
+@pytest.mark.parametrize("form", ["csv", "nc"])
+@pytest.mark.parametrize("changes", [{"time": []}, {"controls": "k"}])
+def test_weekdays_may_be_ignored_or_be_a_control(read, tmp_path, form, changes):
+    assert len(read(beside(ROUNDS["weekdays"], form, tmp_path), **changes).series) == len(DAYS)
+
+
+@pytest.mark.parametrize("form", ["csv", "nc"])
+@pytest.mark.parametrize("name", NO_ROUNDS)
+def test_counters_and_categories_leave_the_rows_in_order(read, tmp_path, name, form):
+    series = read(beside(NO_ROUNDS[name], form, tmp_path)).series
+    assert_array_equal(series.time, range(len(NO_ROUNDS[name])))
+
+
 def test_measurements_that_resemble_times_are_left_alone(read):
     others = {
         "T": 20 + W,
