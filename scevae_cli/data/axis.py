@@ -39,6 +39,15 @@ class Axis:
     def part(self, steps: slice) -> "Axis":
         return replace(self, times=self.times.at(self.times.ticks[steps]))
 
+    def months_of_year(self, setting: str) -> np.ndarray:
+        """From 0 for January, for a setting that needs them."""
+        require(
+            self.times.calendar and not (self.step.monthly and self.step.size >= 12),
+            f"{setting} needs dates within the year, which {self.times.source} lacks; "
+            "check dataset.time",
+        )
+        return self.times.months % 12
+
     def notes(self, absent: int) -> list[str]:
         times = self.times
         spacing = "1 business day" if self.weekdays_only else _describe(self.step, times)

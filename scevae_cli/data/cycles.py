@@ -113,12 +113,7 @@ def selection(axis: Axis, settings: Settings) -> Mask:
     if settings.end is not None:
         selected &= times.ticks <= _period(settings.end, "end", times)[1]
     if settings.months:
-        require(
-            times.calendar and not (axis.step.monthly and axis.step.size >= 12),
-            f"dataset.months needs dates within the year, which {times.source} lacks; "
-            "check dataset.time",
-        )
-        selected &= np.isin(times.months % 12 + 1, settings.months)
+        selected &= np.isin(axis.months_of_year("dataset.months") + 1, settings.months)
     if settings.hours:
         require(
             times.calendar and not axis.step.monthly and axis.step.size < DAY,

@@ -66,7 +66,7 @@ def read(columns: Sequence[Column], settings: Settings) -> Times:
 
 def _read_one(column: Column, settings: Settings) -> Times:
     cells = column.cells
-    column.require(cells.notna().to_numpy(bool), _NO_TIME)
+    column.require(cells.notna(), _NO_TIME)
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if pd.api.types.is_datetime64_any_dtype(cells):
@@ -87,7 +87,7 @@ def _read_one(column: Column, settings: Settings) -> Times:
         if not times.calendar and re.search("date|datum|fecha|yymm", bare(column.name)):
             steps = np.diff(np.unique(values))  # dates in an unknown form leap at each new year
             counted = steps.max(initial=0) <= 50 * steps.min(initial=np.inf)
-            column.require(np.array([counted]), "is no known form of date; write it as 2024-01-31")
+            column.require(counted, "is no known form of date; write it as 2024-01-31")
         return times
     if date_text.looks_like_clock(cells):
         return Times(date_text.read_clock(column) / SECOND)
@@ -101,12 +101,12 @@ def _quarters(column: Column) -> Times | None:
     years, numbers = np.fmax(found[:, 0], found[:, 3]), np.fmax(found[:, 1], found[:, 2])
     parts, first = _divisions(years, numbers), text.iloc[0].removesuffix(".0")
     digits = len(first) if first.isdecimal() else 0
-    if parts == 4 and (digits == 5 or re.search("quart|qtr|trimest|yq", name)):
+    if parts == 4 and re.search("quart|qtr|trimest|yq", name):
         months = (12 * years + 3 * numbers - 3).astype(np.int64)
         return Times(month_starts(months, GREGORIAN), GREGORIAN)
     monthly = parts == 12 or (parts < 12 and re.search("month|monat|mois|ym", name))
     monthly = monthly and digits != 5 and not re.search(r"\d{4}\W?\d{3}", first)
-    if not (monthly or (parts in (52, 53) and digits == 6)):
+    if not (monthly or (parts, digits) in ((4, 5), (52, 6), (53, 6))):
         _refuse_divisions(column, parts)
     return None
 
@@ -125,8 +125,7 @@ def _refuse_divisions(column: Column, parts: int) -> None:
         if parts == 4
         else f"is one of {parts} numbered parts of its year; write its first day, as 2024-01-31"
     )
-    if parts:
-        raise UserError(f"{column.at(0)} {problem}")
+    column.require(not parts, problem)
 
 
 def _ticks(cells: pd.Series) -> np.ndarray:
@@ -262,7 +261,7 @@ def _combine(columns: Sequence[Column], settings: Settings) -> Times:
     roles = _roles(columns)
     if "date" in roles:
         times = _read_one(roles["date"], settings)
-        roles["date"].require(np.array([bool(times.calendar)]), "is not a date; check dataset.time")
+        roles["date"].require(bool(times.calendar), "is not a date; check dataset.time")
     else:
         times = _days(roles, settings)
     ticks = times.ticks

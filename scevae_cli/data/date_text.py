@@ -12,7 +12,6 @@ import pyarrow as pa
 from scevae_cli.data.series import Array, Mask
 from scevae_cli.data.times import DAY, GREGORIAN, HOUR, SECOND, Times, month_starts
 from scevae_cli.data.values import Column, as_text, is_number
-from scevae_cli.errors import UserError
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 YEAR = r"((?:1[5-9]|2[0-3])\d\d)"
@@ -39,8 +38,6 @@ _RESPELLINGS = {
 _ORDERS = ("dmy", "mdy", "ymd")
 _UNREAD = (-1, 0, 0)
 REMEDY = "correct or delete that row, or name the right column in dataset.time"
-
-_ADD_THE_YEAR = "write it as 2024-01-31, or set 'dataset.time=[]' for row order without seasons"
 
 
 def month_number(word: str) -> int:
@@ -160,7 +157,7 @@ def read_clock(column: Column) -> np.ndarray:
     """Ticks since midnight."""
     parts = _split(as_text(column.cells))
     good = (parts["day"] == "") & (parts["hour"] != "")
-    column.require(good.to_numpy(bool), f"is not a time of day; {REMEDY}")
+    column.require(good, f"is not a time of day; {REMEDY}")
     return _clock(parts, column)
 
 
@@ -221,11 +218,15 @@ def _read_days(text: pd.Series, column: Column, order: str | None) -> Times:
         # In 05 Jan the number is a day, not a year, if it runs to a month's end within the month.
         years, months = np.divmod(first.months, 12)
         daily = 28 <= max(years % 100) <= 31 and np.count_nonzero(np.diff(months)) < len(spelt) / 2
-        column.require(np.array([not daily]), f"is a day without a year; {_ADD_THE_YEAR}")
+        column.require(
+            not daily,
+            "is a day without a year; write it as 2024-01-31, or set 'dataset.time=[]' for row "
+            "order without seasons",
+        )
     for other in others:
-        if (differs := (other.ticks != first.ticks)[codes]).any():
-            raise UserError(
-                f"{column.at(int(np.argmax(differs)))} could have the day or the month first, "
-                "and no row settles it; set dataset.date_order=dmy or mdy"
-            )
+        column.require(
+            (other.ticks == first.ticks)[codes],
+            "could have the day or the month first, and no row settles it; "
+            "set dataset.date_order=dmy or mdy",
+        )
     return first.at(first.ticks[codes])

@@ -1,6 +1,5 @@
 """A large download that retries, resumes, and is used only if its checksum is right."""
 
-import hashlib
 import time
 from http import HTTPStatus
 from pathlib import Path
@@ -8,6 +7,8 @@ from pathlib import Path
 import requests
 from filelock import FileLock
 from tqdm import tqdm
+
+from scevae_cli.data.formats import checksum
 
 PAUSES = (1.0, 2.0, 4.0)  # seconds before each retry; one that gets further starts them afresh
 _TIMEOUTS = (10, 60)  # seconds to connect, and of silence
@@ -18,11 +19,6 @@ _BROKEN = (requests.ConnectionError, requests.Timeout, requests.exceptions.Chunk
 
 class DownloadError(OSError):
     """Its text says why, in a few words."""
-
-
-def _matches(path: Path, sha256: str) -> bool:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == sha256.lower()
 
 
 def _size(path: Path) -> int:
@@ -87,12 +83,12 @@ def download(url: str, sha256: str, path: Path) -> Path:
     """Unless `path` already has this checksum. Raises `OSError`, and then leaves `path` alone."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name("download.lock")):  # the jobs of a sweep share one transfer
-        if path.exists() and _matches(path, sha256):
+        if path.exists() and checksum([path]) == sha256.lower():
             return path
         partial = path.with_name(f"{path.name}.{sha256[:12].lower()}.part")
         for _ in range(2):  # the fault may lie in the bytes of an earlier attempt
             resumed, size = _transfer_with_retries(url, partial), _size(partial)
-            if _matches(partial, sha256):
+            if checksum([partial]) == sha256.lower():
                 return partial.replace(path)
             partial.unlink()
             if not resumed:

@@ -103,9 +103,9 @@ def checksum(files: Sequence[Path]) -> str:
 
 
 def series_checksum(series: Series) -> str:
-    values = np.column_stack([series.cause, series.effect, series.proxies, series.controls])
-    for part in (series.offset, series.groups.codes if series.groups else None):
-        values = values if part is None else np.column_stack([values, part])
+    parts = [series.cause, series.effect, series.proxies, series.controls, series.offset]
+    parts.append(series.groups.codes if series.groups else None)
+    values = np.column_stack([part for part in parts if part is not None])
     return hashlib.sha256(values.tobytes()).hexdigest()
 
 

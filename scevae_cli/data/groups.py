@@ -3,6 +3,7 @@
 import numpy as np
 
 from scevae_cli.data.axis import Axis
+from scevae_cli.data.date_text import MONTHS
 from scevae_cli.data.names import count, quote
 from scevae_cli.data.series import Array, Groups, Mask, Variable
 from scevae_cli.errors import require
@@ -10,19 +11,13 @@ from scevae_cli.errors import require
 # Seasons go by their months, which holds in either hemisphere.
 CALENDAR_GROUPS = {
     "season": ("DJF", "MAM", "JJA", "SON"),
-    "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
+    "month": tuple(map(str.title, MONTHS)),
 }
 MAX_GROUPS, FEWEST_STEPS = 24, 10
 
 
 def from_calendar(axis: Axis, by: str) -> tuple[Array, Variable]:
-    times = axis.times
-    require(
-        times.calendar and not (axis.step.monthly and axis.step.size >= 12),
-        f"dataset.by={by} needs dates within the year, which {times.source} lacks; "
-        "check dataset.time",
-    )
-    month = times.months % 12
+    month = axis.months_of_year(f"dataset.by={by}")
     codes = month if by == "month" else (month + 1) % 12 // 3
     return codes.astype(float), Variable(by, kind="categorical", levels=CALENDAR_GROUPS[by])
 

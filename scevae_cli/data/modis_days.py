@@ -151,10 +151,15 @@ def _reading(
     return reading
 
 
+def _checksum(path: Path, settings: Settings) -> str:
+    """A download has just been checked against its own."""
+    return formats.checksum([path]) if settings.path else settings.sha256.lower()
+
+
 def open_mean(
     path: Path, settings: Settings, seed: int, columns: Sequence[str]
 ) -> tuple[Reading, str]:
-    checksum = formats.checksum([path])
+    checksum = _checksum(path, settings)
     daily = _cached_means(path, checksum, settings, columns)
     sheet = Sheet(path.name, daily, list(daily), [], notes=daily.attrs["notes"])
     return _reading(sheet, _as_file(settings), seed, columns), checksum
@@ -162,5 +167,5 @@ def open_mean(
 
 def open_cells(path: Path, settings: Settings, seed: int) -> tuple[Reading, str]:
     as_file = _as_file(settings, region=settings.region, space=settings.space)
-    checksum = formats.checksum([path])
+    checksum = _checksum(path, settings)
     return _reading(_read_rows(path, checksum, settings, ()), as_file, seed, ()), checksum

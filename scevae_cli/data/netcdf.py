@@ -128,19 +128,17 @@ class Cube:
         return self._beside[key]
 
     def _times(self, file: str, dim: str, names: list[str]) -> Times:
-        dataset = self.parts[file]
-        flat = dataset.squeeze([d for d, size in dataset.sizes.items() if size == 1 and d != dim])
+        flat = _squeezed(self.parts[file], dim)
         if len(names) > 1:
             return date_columns.read([as_column(flat[n], file) for n in names], self.settings)
         if names:
             return netcdf_time.read(flat, names[0], file, self.settings)
-        return Times(np.arange(float(dataset.sizes[dim])), source=f"{ROW_ORDER} of {file}")
+        return Times(np.arange(float(flat.sizes[dim])), source=f"{ROW_ORDER} of {file}")
 
     def _file_places(self, name: str, dim: str, index: pd.Index) -> places.Places:
         """The station or the position that each file states for its one series."""
         stated: list[list[str | float | None]] = []
-        for part in self.parts.values():
-            part = part.squeeze([d for d, size in part.sizes.items() if size == 1 and d != dim])
+        for part in (_squeezed(each, dim) for each in self.parts.values()):
             found = [netcdf_space.station(part, (), self.settings.station)]
             found += netcdf_space.position(part, name, set(), dim)
             stated.append([n and as_column(part[n], "").cells.iloc[0] for n in found])
@@ -220,6 +218,10 @@ class Cube:
         ]
         column = values.Column(pd.concat(cells).set_axis(rows.index), name, self.file)
         return column_field(column, variable, rows, space, self.settings, self.notes)
+
+
+def _squeezed(dataset: xr.Dataset, time: str) -> xr.Dataset:
+    return dataset.squeeze([d for d, size in dataset.sizes.items() if size == 1 and d != time])
 
 
 def _names(dataset: xr.Dataset) -> list[str]:

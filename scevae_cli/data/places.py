@@ -35,7 +35,7 @@ def of_rows(station: Column | None, position: Sequence[Column], settings: Settin
             return Space(sizes, coords, latitude, longitude), cells
     if station:
         text = values.as_text(station.cells)
-        station.require((text != "").to_numpy(bool), "names no station; correct that row")
+        station.require(text != "", "names no station; correct that row")
         cells, labels = pd.factorize(text, sort=True)
     _, first, cells = np.unique(cells, return_index=True, return_inverse=True)
     dim = station.name if station else "station"

@@ -98,6 +98,15 @@ def locate(wanted: str, key: str, sources: Sequence[Source]) -> tuple[Source, st
     return found[0]
 
 
+def _require_alike(field: Field, inside: Mask) -> None:
+    usual, cells = field.mean(), np.flatnonzero(inside).tolist()
+    require(
+        not any((np.abs(field.cell(cell) - usual) > 1e-9).any() for cell in cells),
+        f"{quote(field.variable.name)} holds categories that differ between the places, and "
+        "have no mean; use dataset.space=pooled or stacked, or choose one place",
+    )
+
+
 class Reading:
     def __init__(
         self, sources: Sequence[Source], settings: Settings, columns: Sequence[str]
@@ -226,22 +235,13 @@ class Reading:
         )
         for field in self.fields[: 1 + len(self.settings.causes)]:
             two_valued = field is self.fields[1] and self.settings.outcome == "binary"
-            if two_valued or field.variable.kind != "continuous":
-                self._require_alike(field)
+            if field.space and (two_valued or field.variable.kind != "continuous"):
+                _require_alike(field, field.space.inside(self.settings.region))
         measured = [self._placed(field, field.mean()) for field in self.fields]
         means = dict.fromkeys(space.describe_mean(self.settings.region) for space in spaces)
         counts = [int(space.inside(self.settings.region).sum()) for space in spaces]
         loaded = self._assembled(Assembler(self.axis, self.settings), measured, checksum, [*means])
         return replace(loaded, averaged=max(counts, default=1))
-
-    def _require_alike(self, field: Field) -> None:
-        inside = np.flatnonzero(field.space.inside(self.settings.region)) if field.space else ()
-        usual = field.mean()
-        require(
-            not any((np.abs(field.cell(int(cell)) - usual) > 1e-9).any() for cell in inside),
-            f"{quote(field.variable.name)} holds categories that differ between the places, and "
-            "have no mean; use dataset.space=pooled or stacked, or choose one place",
-        )
 
     def _assembled(
         self, assembler: Assembler, measured: list[Measured], checksum: str, how: list[str]

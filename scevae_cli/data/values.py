@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.names import count, fold, listing, quote
@@ -52,8 +53,9 @@ class Column:
         shown = "an empty cell" if pd.isna(value) or value == "" else quote(value)
         return f"{file}, row {row}, column {quote(self.name)}: {shown}"
 
-    def require(self, good: Mask, problem: str) -> None:
-        if not good.all():
+    def require(self, good: ArrayLike, problem: str) -> None:
+        """`good` is for each cell, or for the column as a whole."""
+        if not np.all(good):
             raise UserError(f"{self.at(int(np.argmin(good)))} {problem}")
 
 
@@ -121,15 +123,13 @@ def numbers(column: Column, settings: Settings) -> Array:
     text = text.mask(absent, "0")
     fits = {style: text.str.fullmatch(form).to_numpy(bool) for style, form in STYLES.items()}
     style = settings.decimal or _decimal_style(column, text, fits)
-    if not fits[style].all():
-        position = int(np.argmin(fits[style]))
-        problem = (
-            f"is not a number with a decimal {style}; correct it, or set dataset.decimal"
-            if is_number(text.iloc[position])
-            else "is not a number; correct it, or list it in dataset.missing if it marks a "
-            "missing value (or the column in dataset.categorical if it holds categories)"
-        )
-        raise UserError(f"{column.at(position)} {problem}")
+    column.require(
+        fits[style],
+        f"is not a number with a decimal {style}; correct it, or set dataset.decimal"
+        if is_number(text.iloc[int(np.argmin(fits[style]))])
+        else "is not a number; correct it, or list it in dataset.missing if it marks a "
+        "missing value (or the column in dataset.categorical if it holds categories)",
+    )
     mark = "." if style == "point" else ","
     text = text.str.replace(rf"[^0-9eEdD+{mark}-]", "", regex=True).str.replace(mark, ".")
     text = text.str.replace("[dD]", "e", regex=True)
@@ -158,8 +158,7 @@ def read(
 ) -> tuple[Array, Variable]:
     """Numbers, or the codes of the categories where the column is text or is declared so."""
     cells = column.cells
-    if cells.dtype.kind in "Mmc":
-        raise UserError(f"{column.at(0)} is not a plain number; convert that column")
+    column.require(cells.dtype.kind not in "Mmc", "is not a plain number; convert that column")
     declared: list[str] = []
     if isinstance(cells.dtype, pd.CategoricalDtype):
         variable = replace(variable, kind="categorical")
@@ -248,7 +247,7 @@ def without_codes(values: Array, settings: Settings, found: Counter[str]) -> Arr
             code in listed
             or np.isinf(code)
             or (far and (times > 1 or code < 0 or code >= 999))
-            or (code <= -999 and abs(code) in _CODES and (code < low or spike))
+            or (code <= -999 and (code < low or spike))
         ):
             blank.append(code)
             found[f"{code:g}"] += int(times)
