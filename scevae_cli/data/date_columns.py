@@ -30,9 +30,8 @@ PARTS = {
 _NEXT_PART = {"date": "hour", "year": "month", "month": "day", "day": "hour", "doy": "hour"}
 _NEXT_PART |= {"hour": "minute", "minute": "second"}
 DATE_NAME = r"(.*[_ ])?(date|datum|fecha|datetime|timestamp|(yy)?yymm(dd)?)([_ ].*)?"
-_NUMBERED = (
-    rf"^{date_text.YEAR}\W?(\d{{1,3}})(?:\.0)?$|^(\d\d?)\W{date_text.YEAR}$"  # 202401, 1/2024
-)
+# A year and a number within it: 202401, 2024:1 or 1/2024.
+_NUMBERED = rf"^{date_text.YEAR}\W?(\d{{1,3}})(?:\.0)?$|^(\d\d?)\W{date_text.YEAR}$"
 # Into so many parts a year is divided: halves, quarters, fortnights, dekads, pentads and so on.
 _DIVISIONS = (2, 3, 4, 5, 6, 12, 13, 24, 26, 36, 52, 53, 73)
 _EXCEL_1970 = 25569  # a spreadsheet's serial number for 1970-01-01
@@ -102,6 +101,7 @@ def _quarters(column: Column) -> Times | None:
     parts, first = _divisions(years, numbers), text.iloc[0].removesuffix(".0")
     digits = len(first) if first.isdecimal() else 0
     if parts == 4 and re.search("quart|qtr|trimest|yq", name):
+        column.require((numbers >= 1) & (numbers <= 4), "is not a quarter; correct it")
         months = (12 * years + 3 * numbers - 3).astype(np.int64)
         return Times(month_starts(months, GREGORIAN), GREGORIAN)
     monthly = parts == 12 or (parts < 12 and re.search("month|monat|mois|ym", name))
@@ -113,7 +113,8 @@ def _quarters(column: Column) -> Times | None:
 
 def _divisions(years: np.ndarray, numbers: np.ndarray) -> int:
     """Into how many parts the numbers divide their years, or 0 if they do not."""
-    seen = np.unique(numbers)
+    seen, counts = np.unique(numbers, return_counts=True)
+    seen = seen[counts > counts.max() / 8]  # a mistyped one settles nothing
     divided = np.ptp(years) > 0 and np.array_equal(seen, np.arange(len(seen)) + 1)
     return len(seen) if divided and len(seen) in _DIVISIONS else 0
 
@@ -292,7 +293,7 @@ def _days(roles: dict[str, Column], settings: Settings) -> Times:
     last = list(roles.values())[-1]
     if len(roles) == 2 and not named_parts([last.name]) and date_text.mostly(last.cells, is_number):
         parts = _divisions(years, _numbers(last, settings))
-        if last is not roles["year"] and parts != 12:  # only its place in the list made it a month
+        if parts != 12:  # only its place in the list made it a month
             _refuse_divisions(last, parts)
     if "doy" in roles or ("day" in roles and "month" not in roles):
         days = part("doy" if "doy" in roles else "day", 367)  # midnight may close the year

@@ -206,6 +206,13 @@ def test_quarters_without_a_q_are_not_taken_for_months(read, refusal, name, spel
     assert_array_equal(read(named).series.time, QUARTERS.to_timestamp())
 
 
+def test_one_mistyped_quarter_does_not_make_the_rest_months(refusal):
+    table = pd.DataFrame({"date": QUARTERS.strftime("%Y0%q"), "w": W, "y": Y})
+    table.loc[7, "date"] = "199107"
+    assert "a quarter or a month" in refusal(table)
+    assert "'199107' is not a quarter" in refusal(table.rename(columns={"date": "qtr"}))
+
+
 def test_quarters_after_a_point_are_not_taken_for_months(refusal):
     table = pd.DataFrame({"date": QUARTERS.strftime("%Y.%q"), "w": W, "y": Y})
     assert "a quarter or a month" in refusal(table)
