@@ -63,7 +63,7 @@ def inspect(file: str, overrides: Sequence[str]) -> None:
                 break
         raise
     print(text, end="\n\n")
-    print("To start from, with your own choice of cause, effect and proxies:")
+    print("To start from, with your own choice of cause, effect, controls and proxies:")
     print(f"  {_command(file, overrides, given, columns)}")
 
 

@@ -22,7 +22,7 @@ PARTS = {
     "month": r"month|mon|mo|mnth|mth|mm|mn|monat|mois|mes",
     "week": r"week|wk|iso_?week",
     "day": r"day|dd|dy|tag|jour|d[ií]a",
-    "doy": r"doy|jday|yday|day[_ ]?of[_ ]?year|julian[_ ]?day",
+    "doy": r"doy|jday|yday|year[_ ]?day|day[_ ]?of[_ ]?y(ea)?r|julian([_ ]?day)?",
     "hour": r"hour|hr|hh|hhmm|stunde|heure|hora",
     "minute": r"minute|min|mi|mm|mn",
     "second": r"second|sec|ss",
@@ -167,7 +167,7 @@ def _from_serial(values: Array, name: str) -> Times:
 
 def _from_decimal_years(values: Array, spacing: float, name: str) -> Times:
     named = re.search("year|yr|date", name)
-    if abs(spacing * 12 - 1) < 0.1 or (named and spacing == 0.25):
+    if abs(spacing * 12 - 1) < 0.1 or (spacing == 0.25 and (named or values.min() >= 1800)):
         # Such stamps mark the start or the middle of a month, rounded to a few decimals.
         months = np.floor(values * 12 + 0.2).astype(np.int64)
         return Times(month_starts(months, GREGORIAN), GREGORIAN)

@@ -1,5 +1,6 @@
 """Columns that go round like the calendar under any name: weekdays, months, days of the year."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from scevae_cli.data.values import as_text
 MOST_COLUMNS = 20  # that are read only in case they go round
 # Days of a week or month, hours or half-hours of a day, and months or weeks of a year.
 _LENGTHS = (7, 12, 24, 31, 48, 52, 53)
+_UNIT = r"^(?:w|wk|week|m|month|day)[ _]?(\d)"  # as in W05
 # Weekdays, seasons and quarters by their first letters, each with its place in the round.
 _PLACES = {
     name[:size]: at
@@ -23,11 +25,11 @@ _PLACES = {
 
 def may_go_round(first_cells: Sequence[str]) -> bool:
     """Whether a column begins with words, or with small numbers in order."""
-    cells = [text for cell in first_cells if (text := cell.strip())]
+    cells = [text for cell in first_cells if (text := cell.strip().lower())]
     try:
-        values = [float(cell) for cell in cells]
+        values = [float(re.sub(_UNIT, r"\1", cell)) for cell in cells]
     except ValueError:
-        return all(_is_word(cell) or cell[:3].lower() in _PLACES for cell in cells)
+        return all(_is_word(cell) or cell[:3] in _PLACES for cell in cells)
     if not (values and all(0 <= value < 367 for value in values) and any(values)):
         return False
     steps = np.diff(values)
@@ -38,11 +40,12 @@ def goes_round(cells: pd.Series) -> bool:
     """Unlike a counter it starts over, and unlike a category it does so as the calendar does."""
     codes, distinct = pd.factorize(cells.dropna())
     text = as_text(pd.Series(distinct)).str.lower()
-    numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+    figures = text.str.replace(_UNIT, r"\1", regex=True)
+    numbers = pd.to_numeric(figures, errors="coerce").to_numpy(float, na_value=np.nan)
     if np.isfinite(numbers).sum() > len(numbers) / 2:
         return _are_calendar_numbers(numbers[codes])
     labels, known = text[text != ""], text.str[:3].str.strip(". ").map(_PLACES).astype(float)
-    if known.nunique() > 3 and known.count() > 0.7 * len(labels):
+    if known.nunique() > 2 and known.count() > 0.7 * len(labels):
         return _usual_step(known.to_numpy()[codes]) > 0
     if len(labels) not in (7, 12) or not all(map(_is_word, labels)):
         return False
@@ -66,10 +69,11 @@ def _usual_step(values: Array) -> float:
 
 
 def _are_calendar_numbers(values: Array) -> bool:
-    low, high = np.nanmin(values), np.nanmax(values)
-    if low < 0 or high >= 367:
+    inside = (values >= 0) & (values < 367)
+    if inside.mean() < 0.9:  # the rest may be codes for a gap
         return False
-    step = _usual_step(values)
+    values = values[inside]
+    low, high, step = values.min(), values.max(), _usual_step(values)
     if not step or (high - low) / step < 5.5:
         return False
     days_of_year = high - low + step >= 360 and step <= 31

@@ -77,12 +77,16 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
     counters = [name for name in named_like(_COUNTER_NAME, free) if _counts_steps(frame[name])]
     years = [name for name in free if _are_years(_numbers(frame[name]))]
     # A DataFrame's row numbers say less than any other column.
-    if found := [name for name in counters if name != "index"][:1] or year or years[:1]:
-        return found
-    cycles = [name for role, name in parts.items() if _is_as_named(frame[name], role)]
-    _refuse([name for name in cycles + clocks if name in free], frame, file)
-    _refuse([n for n in frame if n not in variables and rounds.goes_round(frame[n])], frame, file)
-    return counters[:1]
+    counted = [name for name in counters if name != "index"][:1]
+    if not counted:
+        if year or years:
+            return year or years[:1]
+        cycles = [name for role, name in parts.items() if _is_as_named(frame[name], role)]
+        _refuse([name for name in cycles + clocks if name in free], frame, file)
+    # A counter gives the order, but no more of the season than the rows do.
+    others = [name for name in frame if name not in variables and name not in counters]
+    _refuse([name for name in others if rounds.goes_round(frame[name])], frame, file)
+    return counted or counters[:1]
 
 
 def _one_of(dated: list[str], frame: pd.DataFrame, file: str) -> list[str]:
@@ -154,10 +158,9 @@ def _starts_over_each_year(values: Array) -> bool:
         values = np.round(100 * values, 6)
     if (values % 1).any() or not 15_000 < values[0] < 2_400_000:
         return False
-    years, numbers = np.divmod(values, 10 ** (len(f"{values[0]:.0f}") - 4))
-    new = np.diff(years) > 0
-    counted = (np.diff(numbers)[~new] == 1).sum() > 0.4 * len(values) and numbers.min() == 1
-    return bool(counted and new.any() and years[0] >= 1500 and years[-1] < 2400)
+    years, numbers = np.divmod(values, 10 ** (np.floor(np.log10(values)) - 3))
+    counted = np.mean(np.diff(values) == 1) > 0.4 and numbers.min() == 1
+    return bool(counted and years.min() >= 1500 and years.min() < years.max() < 2400)
 
 
 def _counts_steps(cells: pd.Series) -> bool:

@@ -159,6 +159,7 @@ def test_a_name_of_two_words_does_not_make_up_for_an_absent_one(read, refusal):
         ("k", "FY{d:%Y} P{d.month}"),
         ("Monat", "{d.month}"),
         ("k", "{d:%B}"),
+        ("k", "{d.year}{d.month}"),
         ("k", "{d:%m}:00"),
         ("k", "Semana {d.month} de {d:%Y}"),
         ("date", "{d:%y%m%d}"),
@@ -281,6 +282,9 @@ ROUNDS = {
     "the same across one new year": DAYS.day_of_year[250:350],
     "the same every 16 days": np.tile(np.arange(1, 366, 16), 3),
     "the same in summers": DAYS.day_of_year[DAYS.month.isin([6, 7, 8])],
+    "the same with a code for a gap": np.where(np.arange(800) == 50, -999, DAYS.day_of_year),
+    "three days a week": np.tile(["Mon", "Wed", "Fri"], 30),
+    "weeks": DAYS[::7].strftime("W%V"),
     "months": DAYS.month,
     "days of the month": DAYS.day,
     "hours": np.arange(100) % 24,
@@ -320,6 +324,12 @@ def test_weekdays_may_be_ignored_or_be_a_control(read, tmp_path, form, changes):
     assert len(read(beside(ROUNDS["weekdays"], form, tmp_path), **changes).series) == len(DAYS)
 
 
+def test_a_counter_does_not_stand_in_for_the_calendar(read, refusal, tmp_path):
+    table = beside(ROUNDS["days of the year"], "csv", tmp_path).assign(t=range(len(DAYS)))
+    assert "'k' looks like time" in refusal(table)
+    assert len(read(table, time="t").series) == len(DAYS)
+
+
 @pytest.mark.parametrize("form", ["csv", "nc"])
 @pytest.mark.parametrize("name", NO_ROUNDS)
 def test_counters_and_categories_leave_the_rows_in_order(read, tmp_path, name, form):
@@ -346,6 +356,10 @@ def test_measurements_that_resemble_times_are_left_alone(read):
         (lambda d: {"k": d.strftime("%G%V")}, pd.date_range("2015-11-02", periods=48, freq="7D")),
         (lambda d: {"k": d.to_period("W")}, pd.date_range("2015-11-02", periods=48, freq="7D")),
         (lambda d: {"k": 10 * d.year + d.quarter}, pd.date_range("1990", periods=48, freq="QS")),
+        (
+            lambda d: {"time": d.year + (d.quarter - 1) / 4},
+            pd.date_range("1990", periods=48, freq="QS"),
+        ),
         (
             lambda d: dict(YY=d.year, MM=d.month, DD=d.day, hh=d.hour, mm=d.minute),
             pd.date_range("2020", periods=48, freq="10min"),
