@@ -22,7 +22,7 @@ PARTS = {
     "month": r"month|mon|mo|mnth|mth|mm|mn|monat|mois|mes",
     "week": r"week|wk|iso_?week",
     "day": r"day|dd|dy|tag|jour|d[ií]a",
-    "doy": r"doy|jday|yday|day[_ ]?of[_ ]?year|julian[_ ]?day",
+    "doy": r"doy|jday|yday|year[_ ]?day|day[_ ]?of[_ ]?y(ea)?r|julian([_ ]?day)?",
     "hour": r"hour|hr|hh|hhmm|stunde|heure|hora",
     "minute": r"minute|min|mi|mm|mn",
     "second": r"second|sec|ss",
@@ -30,7 +30,10 @@ PARTS = {
 _NEXT_PART = {"date": "hour", "year": "month", "month": "day", "day": "hour", "doy": "hour"}
 _NEXT_PART |= {"hour": "minute", "minute": "second"}
 DATE_NAME = r"(.*[_ ])?(date|datum|fecha|datetime|timestamp|(yy)?yymm(dd)?)([_ ].*)?"
-_BARE_QUARTER = re.compile(r"(1[5-9]|2[0-3])\d\d\W[1-4]")  # 2024.1 or 2024:1
+# A year and a number within it: 202401, 2024:1 or 1/2024.
+_NUMBERED = rf"^{date_text.YEAR}\W?(\d{{1,3}})(?:\.0)?$|^(\d\d?)\W{date_text.YEAR}$"
+# Into so many parts a year is divided: halves, quarters, fortnights, dekads, pentads and so on.
+_DIVISIONS = (2, 3, 4, 5, 6, 12, 13, 24, 26, 36, 52, 53, 73)
 _EXCEL_1970 = 25569  # a spreadsheet's serial number for 1970-01-01
 _NO_TIME = "gives no time; fill it in or delete that row"
 
@@ -62,7 +65,7 @@ def read(columns: Sequence[Column], settings: Settings) -> Times:
 
 def _read_one(column: Column, settings: Settings) -> Times:
     cells = column.cells
-    column.require(cells.notna().to_numpy(bool), _NO_TIME)
+    column.require(cells.notna(), _NO_TIME)
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if pd.api.types.is_datetime64_any_dtype(cells):
@@ -75,22 +78,55 @@ def _read_one(column: Column, settings: Settings) -> Times:
     if isinstance(first := cells.iloc[0], cftime.datetime):
         ticks = cftime.date2num(cells.to_numpy(), EPOCH, first.calendar)
         return Times(np.asarray(ticks, np.int64), first.calendar)
-    if _BARE_QUARTER.fullmatch(str(first).strip()):
-        column.require(
-            np.array([set(as_text(cells).str[5:]) != set("1234")]),
-            "could be a quarter or a month; write it as 2024Q1 or 2024-01",
-        )
+    if re.match(_NUMBERED, str(first).strip()) and (quarters := _quarters(column)):
+        return quarters
     if date_text.mostly(cells, is_number):
         times, valid = from_numbers(values := _numbers(column, settings), column.name)
         column.require(valid, f"is not a date like the others; {date_text.REMEDY}")
         if not times.calendar and re.search("date|datum|fecha|yymm", bare(column.name)):
             steps = np.diff(np.unique(values))  # dates in an unknown form leap at each new year
             counted = steps.max(initial=0) <= 50 * steps.min(initial=np.inf)
-            column.require(np.array([counted]), "is no known form of date; write it as 2024-01-31")
+            column.require(counted, "is no known form of date; write it as 2024-01-31")
         return times
     if date_text.looks_like_clock(cells):
         return Times(date_text.read_clock(column) / SECOND)
     return date_text.read_dates(column, settings.date_order)
+
+
+def _quarters(column: Column) -> Times | None:
+    """A year with a number is a month, week or day, unless the numbers fill the year otherwise."""
+    text, name = as_text(column.cells), bare(column.name)
+    found = text.str.extract(_NUMBERED).astype(float).to_numpy()
+    years, numbers = np.fmax(found[:, 0], found[:, 3]), np.fmax(found[:, 1], found[:, 2])
+    parts, first = _divisions(years, numbers), text.iloc[0].removesuffix(".0")
+    digits = len(first) if first.isdecimal() else 0
+    if parts == 4 and re.search("quart|qtr|trimest|yq", name):
+        column.require((numbers >= 1) & (numbers <= 4), "is not a quarter; correct it")
+        months = (12 * years + 3 * numbers - 3).astype(np.int64)
+        return Times(month_starts(months, GREGORIAN), GREGORIAN)
+    monthly = parts == 12 or (parts < 12 and re.search("month|monat|mois|ym", name))
+    monthly = monthly and digits != 5 and not re.search(r"\d{4}\W?\d{3}", first)
+    if not (monthly or (parts, digits) in ((4, 5), (52, 6), (53, 6))):
+        _refuse_divisions(column, parts)
+    return None
+
+
+def _divisions(years: np.ndarray, numbers: np.ndarray) -> int:
+    """Into how many parts the numbers divide their years, or 0 if they do not."""
+    seen, counts = np.unique(numbers, return_counts=True)
+    seen = seen[counts > counts.max() / 8]  # a mistyped one settles nothing
+    divided = np.ptp(years) > 0 and np.array_equal(seen, np.arange(len(seen)) + 1)
+    return len(seen) if divided and len(seen) in _DIVISIONS else 0
+
+
+def _refuse_divisions(column: Column, parts: int) -> None:
+    problem = (
+        "could be a quarter or a month, as each year has only 1 to 4; write it as 2024Q1 or "
+        "2024-01-01"
+        if parts == 4
+        else f"is one of {parts} numbered parts of its year; write its first day, as 2024-01-31"
+    )
+    column.require(not parts, problem)
 
 
 def _ticks(cells: pd.Series) -> np.ndarray:
@@ -131,7 +167,7 @@ def _from_serial(values: Array, name: str) -> Times:
 
 def _from_decimal_years(values: Array, spacing: float, name: str) -> Times:
     named = re.search("year|yr|date", name)
-    if abs(spacing * 12 - 1) < 0.1 or (named and spacing == 0.25):
+    if abs(spacing * 12 - 1) < 0.1 or (spacing == 0.25 and (named or values.min() >= 1800)):
         # Such stamps mark the start or the middle of a month, rounded to a few decimals.
         months = np.floor(values * 12 + 0.2).astype(np.int64)
         return Times(month_starts(months, GREGORIAN), GREGORIAN)
@@ -226,7 +262,7 @@ def _combine(columns: Sequence[Column], settings: Settings) -> Times:
     roles = _roles(columns)
     if "date" in roles:
         times = _read_one(roles["date"], settings)
-        roles["date"].require(np.array([bool(times.calendar)]), "is not a date; check dataset.time")
+        roles["date"].require(bool(times.calendar), "is not a date; check dataset.time")
     else:
         times = _days(roles, settings)
     ticks = times.ticks
@@ -254,6 +290,11 @@ def _days(roles: dict[str, Column], settings: Settings) -> Times:
     years = _whole(roles["year"], settings, 0, 9999, "year")
     if years.max() < 100:
         years = date_text.with_century(years)
+    last = list(roles.values())[-1]
+    if len(roles) == 2 and not named_parts([last.name]) and date_text.mostly(last.cells, is_number):
+        parts = _divisions(years, _numbers(last, settings))
+        if parts != 12:  # only its place in the list made it a month
+            _refuse_divisions(last, parts)
     if "doy" in roles or ("day" in roles and "month" not in roles):
         days = part("doy" if "doy" in roles else "day", 367)  # midnight may close the year
         return Times(month_starts(12 * years, GREGORIAN) + (days - 1) * DAY, GREGORIAN)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scevae_cli.data import date_text
+from scevae_cli.data import date_text, rounds
 from scevae_cli.data.date_columns import DATE_NAME, PARTS, from_numbers, holds_dates, named_parts
 from scevae_cli.data.names import bare, listing, named_like, quote
 from scevae_cli.data.series import Array
@@ -15,7 +15,7 @@ from scevae_cli.errors import UserError, require
 
 _COUNTER_NAME = r"time|t|step|time[_ ]?step|day|week|month|index|period"
 _ANY_NAME = "|".join([DATE_NAME, _COUNTER_NAME, *PARTS.values()])
-_PACKED = re.compile(r"(1[5-9]|2[0-3])\d\d([1-4]|[0-5]\d(\d|(\d\d)*))(\.0)?")  # 202401
+_PACKED = re.compile(rf"{date_text.YEAR}([1-4]|[0-5]\d(\d|(\d\d)*))(\.0)?")  # 202401
 _LARGE = re.compile(r"[12]\d{3}(\.\d+)?|\d{9,19}(\.0)?")  # a year, or Unix time
 _DAY, _MONTH = r"([0-2]\d|3[01])", r"(0\d|1[0-2])"
 _SPELT = re.compile(
@@ -77,11 +77,16 @@ def find(frame: pd.DataFrame, variables: Sequence[str], file: str) -> list[str]:
     counters = [name for name in named_like(_COUNTER_NAME, free) if _counts_steps(frame[name])]
     years = [name for name in free if _are_years(_numbers(frame[name]))]
     # A DataFrame's row numbers say less than any other column.
-    if found := [name for name in counters if name != "index"][:1] or year or years[:1]:
-        return found
-    cycles = [name for role, name in parts.items() if _goes_round(frame[name], role)]
-    _refuse([name for name in cycles + clocks if name in free], frame, file)
-    return counters[:1]
+    counted = [name for name in counters if name != "index"][:1]
+    if not counted:
+        if year or years:
+            return year or years[:1]
+        cycles = [name for role, name in parts.items() if _is_as_named(frame[name], role)]
+        _refuse([name for name in cycles + clocks if name in free], frame, file)
+    # A counter gives the order, but no more of the season than the rows do.
+    others = [name for name in frame if name not in variables and name not in counters]
+    _refuse([name for name in others if rounds.goes_round(frame[name])], frame, file)
+    return counted or counters[:1]
 
 
 def _one_of(dated: list[str], frame: pd.DataFrame, file: str) -> list[str]:
@@ -117,7 +122,7 @@ def _numbers(cells: pd.Series) -> Array:
     return pd.to_numeric(text, errors="coerce").dropna().to_numpy(float)
 
 
-def _goes_round(cells: pd.Series, role: str) -> bool:
+def _is_as_named(cells: pd.Series, role: str) -> bool:
     """Whether a column is the month, day or hour that it is called, unlike rain in `mm`."""
     values, highest = _numbers(cells), _HIGHEST.get(role, -1)
     if not len(values):
@@ -139,10 +144,23 @@ def _spells_dates(cells: pd.Series) -> bool:
     values = np.unique(_numbers(cells.head(100_000)))
     if len(values) < 10:
         return False
+    if _starts_over_each_year(values):
+        return True  # reading them says whether they are in a known form
     times, valid = from_numbers(values, str(cells.name))
     # Measurements may fall in the range of years or of Unix time, but not at even steps.
     packed = _PACKED.fullmatch(f"{values[0]:.0f}") and valid.mean() > 0.9
     return bool(times.calendar and (packed or _is_even(values)))
+
+
+def _starts_over_each_year(values: Array) -> bool:
+    """Whether sorted numbers are a year and a count within it, as 202401 to 202436 or 2024.01."""
+    if values[0] < 2400:
+        values = np.round(100 * values, 6)
+    if (values % 1).any() or not 15_000 < values[0] < 2_400_000:
+        return False
+    years, numbers = np.divmod(values, 10 ** (np.floor(np.log10(values)) - 3))
+    counted = np.mean(np.diff(values) == 1) > 0.4 and numbers.min() == 1
+    return bool(counted and years.min() >= 1500 and years.min() < years.max() < 2400)
 
 
 def _counts_steps(cells: pd.Series) -> bool:
