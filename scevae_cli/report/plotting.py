@@ -16,7 +16,6 @@ from matplotlib.ticker import MaxNLocator
 
 from scevae_cli.data.series import Array
 from scevae_cli.effects.result import Label
-from scevae_cli.report.rulers import SIZE, rulers
 from scevae_cli.report.table import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -39,7 +38,7 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.titley": 1.0,  # a fixed place spares a layout pass
     "date.converter": "concise",
-    "font.size": SIZE,
+    "font.size": 9,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 4.5,
@@ -61,8 +60,6 @@ def style() -> Iterator[None]:
 
 class Drawing(Figure):
     """A notebook shows it without pyplot."""
-
-    plain_axes: tuple[Axes, ...] = ()  # those that `rulers` can label
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
@@ -115,7 +112,6 @@ def panels(
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         whole_tick_labels(ax)
-    figure.plain_axes = tuple(axes)
     return figure, axes
 
 
@@ -137,14 +133,10 @@ def zero_line(ax: Axes, at: float = 0) -> None:
 
 
 def embedded(figure: Figure) -> str:
-    """The figure as an SVG data address, for an `img` element. It is of no use afterwards."""
-    buffer, plain = io.StringIO(), getattr(figure, "plain_axes", ())
-    for ax in plain:
-        ax.xaxis.set_visible(False)
-        ax.yaxis.set_visible(False)
+    """The figure as an SVG data address, for an `img` element."""
+    buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None})
-    svg = buffer.getvalue().replace("</svg>", "".join(map(rulers, plain)) + "</svg>")
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def images(drawers: Drawers) -> dict[str, str]:
