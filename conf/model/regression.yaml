@@ -3,4 +3,4 @@ name: regression
 cause_lags: 4  # earlier steps of each series that enter; fewer where the series is short
 effect_lags: 1
 proxy_lags: 2
-longest_lag: 24  # the cause's later lags, up to this one, enter as a smooth curve
+longest_lag: 30  # the cause's later lags, up to this one, enter as a smooth curve

@@ -16,13 +16,11 @@ from scevae_cli.models.structured.posterior import Draws, Response
 from scevae_cli.models.structured.solution import Solution
 from scevae_cli.models.structured.verdict import Ruling
 
-# The chance of misfit that no placebo shows, by the number of proxies to spare. With none, only
-# timing tells a proxy's noise from z, and real noise often has the memory of z.
-UNTESTED = {0: 0.45, 1: 0.04}
-SEARCHED = 0.1  # the same, for a structure that was chosen because its placebos are silent
+# The chance of misfit that no placebo shows, where one proxy at most is to spare, or the structure
+# was chosen because its placebos are silent.
+UNTESTED = 0.1
 CLOSE = 5.0  # in log evidence: about what an unseen confounder's two further parameters cost
 DISAGREEMENT = 3.0  # standard errors
-RIVAL_EVERY = 4  # draws
 
 
 @dataclass(frozen=True)
@@ -81,17 +79,21 @@ def analyse(
 
     correction = (latent.immediate - regression.immediate) / regression.noise_ratio
     misfit = chosen.misfit.given_correction(correction)
-    misfit = misfit.or_loose(_chance_of_untested_misfit(latent.solution))
-    weight, link = posterior.departures(misfit, latent, regression, rng)
+    untested = _chance_of_untested_misfit(latent.solution)
+    weight, link = posterior.departures(misfit.or_loose(untested), latent, regression, rng)
     if not latent.solution.mode.converged:
         weight[:] = 1
+    elif untested:  # it widens the interval, and is no evidence against the estimate
+        weight[0], link[0] = np.array(posterior.departures(misfit, latent, regression, rng))[:, 0]
     responses, weights = [latent, regression], np.stack([1 - weight, weight])
     feedback = selection.has_feedback(latent.solution)
     if refuted or weight[0] > 0.5:
         ruling = Ruling.MISFIT
     elif feedback and (rival := _rival(latent)):
-        ruling, taken = Ruling.UNSEEN, np.arange(DRAWS + 1) % RIVAL_EVERY == 1
+        ruling, taken = Ruling.UNSEEN, np.arange(DRAWS + 1) % 2 == 1
         responses, weights = [*responses, rival], np.vstack([weights * ~taken, taken])
+    elif untested > 0.5 and ruling is Ruling.SOUND:
+        ruling = Ruling.UNTESTED
     draws = posterior.blend(responses, weights, link, rng)
     noise_ratio = weights[:, 0] @ [response.noise_ratio for response in responses]
     bends = responses[weights[:, 0].argmax()].solution.bends
@@ -103,8 +105,13 @@ def analyse(
 def _chance_of_untested_misfit(solution: Solution) -> float:
     if not solution.mode.converged:
         return 1.0
+    spare = verdict.spare_proxies(solution)
+    if spare < 1:
+        # Only timing tells a proxy's noise from z. Real noise often has the memory of z and so
+        # passes for it: the more exact the proxy looks, the less that is to be believed.
+        return max(UNTESTED, np.clip(max(verdict.strengths(solution).values()), 0, 1) ** 2)
     searched = len(solution.structure.dims) > 1 or solution.structure.direct
-    return max(UNTESTED.get(max(verdict.spare_proxies(solution), 0), 0), SEARCHED * bool(searched))
+    return UNTESTED * bool(spare == 1 or searched)
 
 
 def _rival(latent: Response) -> Response | None:

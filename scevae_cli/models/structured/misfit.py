@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from scevae_cli.data.series import Array
-from scevae_cli.models.structured.placebos import Placebos
+from scevae_cli.models.response import DRAWS
+from scevae_cli.models.structured.placebos import Placebos, least_information
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME
 
 # The prior of the scale: a record follows the model closely, or as loosely as real networks do.
@@ -22,12 +23,14 @@ SCALES = np.geomspace(0.003, 0.5, 16)
 FACTORS = np.exp(np.linspace(-2.4, 2.4, 7))  # of W and of Y
 FACTOR_LOG_SPREAD = 1.0
 LAGGED = 0.25  # the size of a link across one step, beside one within a step
-LEAST_SEEN = 0.2
 HALFWAY = 0.055  # the scale at which the latent model and the regression count alike
-# The link between W and Y is Student's t. Its scale is LINK times that of the lesser of their other
-# links, since only misfit that reaches both confounds; in a loose record, within these bounds.
-LINK, LINK_FREEDOM, LEAST_LINK, MOST_LINK = 2.2, 2.0, 0.05, 0.25
-AGAINST = 0.55  # the size of a link that opposes the confounding seen, beside one that adds to it
+# The link between W and Y is Student's t. In a close record its scale is LINK times that of the
+# lesser of their other links, since only misfit that reaches both confounds.
+LINK, LINK_FREEDOM = 2.2, 2.0
+# In a loose record it is what the proxies leave of the confounding, so it leans the same way.
+LOOSE_LINK, LEANING = 0.21, 0.05
+AGAINST = 0.8  # the size of a link that opposes the confounding seen, beside one that adds to it
+AMPLE_PROXIES = 5  # fewer leave more
 # Priors, as Student scales: the standardised immediate effect, and the latent model's correction
 # of the regression as a partial correlation. The latter's own error is AMPLIFIED times the scale.
 EFFECT, EFFECT_FREEDOM = 0.38, 10
@@ -55,7 +58,7 @@ class Misfit:
         values, vectors = np.linalg.eigh(placebos.information)
         values = np.abs(values)
         # Where the model's own parameters absorb most of a link, what is left is no measure of it.
-        kept = values > max(LEAST_SEEN * np.median(values), 1)
+        kept = values > least_information(values)
         seen = vectors[:, kept] * np.sqrt(values[kept])
         score = placebos.score @ vectors[:, kept] / np.sqrt(values[kept])
         has = {node: np.array([node in key for key in placebos.keys]) for node in (CAUSE, OUTCOME)}
@@ -93,21 +96,22 @@ class Misfit:
         return float(_regression_weight(np.array(self.scale)))
 
     def departures(
-        self, effect: float, unit: float, sign: float, count: int, rng: np.random.Generator
+        self, effect: float, unit: float, sign: float, proxies: int, rng: np.random.Generator
     ) -> Departures:
         """`effect` is the standardised immediate effect that was fitted, and a link of 1 would add
         `unit` to it. `sign` is that of the confounding that the proxies show."""
         likely = np.flatnonzero(self.chances > 1e-4)
         weights = _regression_weight(_SCALE[likely])
         lesser = (_SCALE * np.minimum(_OF_CAUSE, _OF_OUTCOME))[likely]
-        size = np.hypot(LINK * lesser, LEAST_LINK * weights).clip(max=MOST_LINK)
+        size = np.hypot(LINK * lesser * (1 - weights), LOOSE_LINK * weights)
         side = np.where(_LINKS * sign < 0, AGAINST, 1)
-        links = np.outer(size, _LINKS * side)
+        links = np.outer(size, _LINKS * side) + (np.sign(sign) * LEANING * weights)[:, None]
+        links *= np.cbrt(max(AMPLE_PROXIES / proxies, 1))
         rest = ((effect - unit * links) / EFFECT) ** 2
         chances = self.chances[likely, None] * side
         chances = (chances * (1 + rest / EFFECT_FREEDOM) ** (-(EFFECT_FREEDOM + 1) / 2)).ravel()
         order = np.argsort(links, axis=None)
-        shares = np.r_[0.5, rng.permutation((np.arange(count) + 0.5) / count)]
+        shares = np.r_[0.5, rng.permutation((np.arange(DRAWS) + 0.5) / DRAWS)]
         chosen = order[np.searchsorted(chances[order].cumsum() / chances.sum(), shares)]
         drawn = weights[chosen // len(_LINKS)]
         return Departures(np.r_[self.regression_weight, drawn[1:]], links.ravel()[chosen])

@@ -18,6 +18,7 @@ from scevae_cli.models.structured.terms import OUTCOME, Key, Kind, Role
 
 # A term of the effect is doubted by as much as its twins in the proxies' equations exceed chance.
 CHANCE, DOUBT, MOST_DOUBT_OF_SPREAD = 0.1, 8.0, 10.0
+LEAST_SEEN = 0.2  # of the usual information on a link
 
 
 class Placebos(NamedTuple):
@@ -48,9 +49,18 @@ class Placebos(NamedTuple):
         return cls(keys, score * unit / wider.excess_variance[links], information)
 
     def each(self) -> tuple[Array, Array]:
-        """Each link's estimate and standard error, if it were the only one."""
-        information = self.information.diagonal().clip(min=1e-6)
+        """Each link's estimate and standard error, if it were the only one.
+
+        Along a link that the model nearly absorbs, the likelihood is flat or even convex, and
+        Newton's step would have no end. It is damped.
+        """
+        information = self.information.diagonal()
+        information = information.clip(min=least_information(information))
         return self.score / information, information**-0.5
+
+
+def least_information(information: Array) -> float:
+    return max(LEAST_SEEN * float(np.median(np.abs(information))), 1)
 
 
 def doubts_of(solution: Solution) -> Doubts:

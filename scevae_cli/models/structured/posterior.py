@@ -156,7 +156,8 @@ def departures(
         mode.value(Key(CAUSE, Role.LOADING, dim)) * mode.value(Key(OUTCOME, Role.LOADING, dim))
         for dim in latent.solution.structure.dims
     )
-    return misfit.departures(effect / design.ratio, unit / design.ratio, confounding, DRAWS, rng)
+    effect, unit = effect / design.ratio, unit / design.ratio
+    return misfit.departures(effect, unit, confounding, len(design.channels), rng)
 
 
 def blend(

@@ -69,6 +69,11 @@ class Ruling(Enum):
         "Something that no proxy shows may drive both cause and effect, and only its timing "
         "tells it from the effect; the interval spans both readings.",
     )
+    UNTESTED = (
+        "weak",
+        "No proxy is to spare, so nothing tests whether its noise has passed for the confounder, "
+        "as real noise often does; add a proxy or, if it is exact, make it a control.",
+    )
     LITTLE_MEMORY = (
         "weak",
         "The confounder has few proxies and little memory, so a proxy's noise is hard to tell "

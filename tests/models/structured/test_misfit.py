@@ -49,6 +49,28 @@ def test_the_interval_holds_on_a_network_where_the_regressions_does_not():
     assert np.median(ours[:, 2] - ours[:, 1]) < 1.1
 
 
+def test_the_interval_holds_with_one_station_as_proxy():
+    fits = [fit(load(stations(seed).iloc[:, :3]).series) for seed in range(16)]
+    errors = np.array([total_effect(each) for each in fits]) - 0.3
+    assert np.mean((errors[:, 1] < 0) & (errors[:, 2] > 0)) >= 0.8
+    assert np.mean([each.findings.verdict == "identified" for each in fits]) < 0.2
+
+
+def test_a_lone_exact_looking_proxy_widens_the_interval_and_leaves_the_estimate():
+    draw = System(view=lambda z: z, proxy_noise=0.4).draw(0, 3000)
+    found = estimate(draw.table)
+    total = found.effect["total"]
+    assert found.verdict == "weak" and "No proxy is to spare" in repr(found)
+    assert total["estimate"] == pytest.approx(draw.total, abs=0.06)
+    assert found.metrics["misfit_share"] > 0.5
+
+
+def test_a_link_that_the_model_absorbs_is_not_blown_up():
+    keys = [Key(OUTCOME, Role.PLACEBO, Node(Kind.PROXY, number)) for number in range(5)]
+    placebos = Placebos(keys, np.full(5, 40.0), np.diag([400.0, -20.0, 0.5, 400.0, 400.0]))
+    assert placebos.each()[0] == pytest.approx([0.1, 0.5, 0.5, 0.1, 0.1])
+
+
 def test_the_summary_and_the_report_show_the_misfit():
     loose, close = estimate(stations(0)), estimate(System().draw(0).table)
     assert (loose.verdict, close.verdict) == ("weak", "identified")
