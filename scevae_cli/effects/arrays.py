@@ -39,16 +39,20 @@ def paths(fit: Fit, path: Array, factual: Array, altered: Array, truth: Array | 
     def of(variable: Variable, values: Array, meaning: str) -> tuple[Any, Any, dict]:
         return _variable("time", variable.to_user(values), meaning, variable.units)
 
+    def where_modelled(values: Array) -> Array:
+        return np.where(fit.modelled, values, np.nan)
+
+    known = np.where(additive, counterfactual[0], where_modelled(counterfactual[0]))
     variables = {
         "cause": of(cause, series.cause, cause.name),
         "intervention": of(cause, path, f"{cause.name} under the intervention"),
         "effect": of(effect, series.effect, effect.name),
         "counterfactual": _variable(
-            "time", counterfactual[0], f"{effect.name} under the intervention", effect.units
+            "time", known, f"{effect.name} under the intervention", effect.units
         ),
-        "fitted": of(effect, factual[0], f"expected {effect.name}"),
+        "fitted": of(effect, where_modelled(factual[0]), f"expected {effect.name}"),
         "fitted_counterfactual": of(
-            effect, altered[0], f"expected {effect.name} under the intervention"
+            effect, where_modelled(altered[0]), f"expected {effect.name} under the intervention"
         ),
         **_with_bounds("ite", "time", ite, "observed minus counterfactual outcome", effect.units),
         "confounder": _variable(("time", "latent"), fit.findings.confounder, "inferred confounder"),

@@ -84,7 +84,7 @@ def evaluate(
         "intervention_quality": {key: number(v) for key, v in intervention.quality.items()},
         "outside_range": outside,
         "extrapolates": outside > max(TOLERATED_OUTSIDE, 3 / series.selected.sum()),
-        **scores(series, factual[0], altered[0], findings.forecast, truth),
+        **scores(fit, factual[0], altered[0], truth),
         "details": {key: number(value) for key, value in findings.details.items()},
         "notes": [*loaded.notes, *findings.notes, *intervention.notes],
         "fit_reused": False,

@@ -2,24 +2,26 @@
 
 import numpy as np
 
-from scevae_cli.data.series import Array, Series, delay
+from scevae_cli.data.series import Array, Mask, delay
 from scevae_cli.effects.sizes import number
+from scevae_cli.models.base import Fit
 
 
 def scores(
-    series: Series, fitted: Array, counterfactual: Array, forecast: Array, truth: Array | None
+    fit: Fit, fitted: Array, counterfactual: Array, truth: Array | None
 ) -> dict[str, float | None]:
     """Each error beside that of answering with no model. `truth` is the true counterfactual."""
+    series, forecast = fit.series, fit.findings.forecast
     effect, ite = series.effect, fitted - counterfactual
     mean, spread = series.scale(effect)
     testing = np.arange(len(series)) >= series.test_start
 
-    def average(values: Array, period: np.ndarray = testing) -> float:
+    def average(values: Array, period: Mask = testing) -> float:
         counted = values[period & series.selected & np.isfinite(values)]
         return float(counted.mean()) if len(counted) else np.nan
 
     def rmse(errors: Array) -> float | None:
-        return number(np.sqrt(average(errors**2)) / spread)
+        return number(np.sqrt(average(errors**2, testing & fit.modelled)) / spread)
 
     true = np.full(len(series), np.nan) if truth is None else truth
     previous = delay(effect, 1)

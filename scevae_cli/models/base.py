@@ -66,6 +66,12 @@ class Fit(ABC):
         has uncertainty about its parameters, are the same for every path and every call.
         """
 
+    @property
+    def modelled(self) -> Mask:
+        """(time,) the steps at which `outcome` is the model's expectation of Y. At any other, only
+        its differences between paths mean something."""
+        return np.ones(len(self.series), bool)
+
     def impulse_response(self, horizon: int) -> Array:
         """(draw, lag): mean slope of Y at a selected step in the cause 0..horizon steps earlier."""
         series, lags = self.series, horizon + 1

@@ -93,6 +93,14 @@ class LagResponse(Fit):
         with np.errstate(over="ignore"):
             return self._family.mean(np.stack(predictors))
 
+    @property
+    def modelled(self) -> Mask:
+        """A continuous Y's predictor is Y less its errors, so without an error it is Y itself."""
+        series = self.series
+        spanned = np.isnan(series.effect) & (series.outcome != "continuous")
+        used = series.selected & np.isfinite(series.controls).all(axis=1)
+        return used & (np.isfinite(self.findings.forecast) | spanned)
+
     def impulse_response(self, horizon: int) -> Array:
         if self.series.outcome != "continuous" and len(self._doses) == 2:
             return self._switch_response(horizon)

@@ -81,8 +81,10 @@ def _line(ax: Axes, x: np.ndarray, values: Array, colour: str, label: str = "") 
 
 
 def close_up(arrays: xr.Dataset) -> xr.Dataset:
-    """The last steps up to the last one that the estimate is about and whose outcome is known."""
-    end = np.flatnonzero(arrays["selected"].values * np.isfinite(arrays["effect"].values))[-1] + 1
+    """The last steps up to the last one that the estimate rests on."""
+    seen = arrays["selected"].values * np.isfinite(arrays["effect"].values)
+    fitted = seen * np.isfinite(arrays["fitted"].values)
+    end = np.flatnonzero(fitted if fitted.any() else seen)[-1] + 1
     return arrays.isel(time=slice(max(end - CLOSE_UP, 0), end))
 
 

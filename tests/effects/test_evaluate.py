@@ -7,6 +7,7 @@ from scevae_cli.data import synthetic
 from scevae_cli.effects.evaluate import evaluate
 from scevae_cli.interventions.base import Intervention
 from scevae_cli.models.base import Findings, Fit
+from scevae_cli.report.figures import close_up
 from scevae_cli.settings import option
 from scripts.systems import System
 from tests.simulated import fit, load
@@ -82,3 +83,18 @@ def test_the_ite_is_finite_across_gaps(model):
     cause = np.where(np.arange(len(loaded.series)) % 17 == 5, np.nan, loaded.series.cause)
     loaded = replace(loaded, series=replace(loaded.series, cause=cause))
     assert shifted(loaded, 1, fit(loaded.series, model)).arrays.ite.notnull().all()
+
+
+@pytest.mark.parametrize("model", ["regression", "structured"])
+def test_a_step_that_the_model_left_out_has_no_fitted_value_and_no_score(model):
+    table = System().draw(0, 400).table
+    table.loc[[100, *range(340, 400)], "x3"] = np.nan
+    loaded = load(table, proxies=["x1", "x2"], controls=["x3"])
+    result = shifted(loaded, 1, fit(loaded.series, model))
+    arrays, left_out = result.arrays, table.x3.isna().to_numpy()
+    for name in ("fitted", "fitted_counterfactual"):
+        np.testing.assert_array_equal(arrays[name].isnull()[5:], left_out[5:])
+    assert not (arrays.fitted == arrays.effect)[5:].any()
+    np.testing.assert_allclose(arrays.counterfactual, arrays.effect - arrays.ite)
+    assert all(value is None for key, value in result.metrics.items() if key.startswith("rmse"))
+    assert close_up(arrays).fitted.notnull().all()
