@@ -11,7 +11,6 @@ from scevae_cli.data.series import Array, Series
 from scevae_cli.effects.result import FORMAT_VERSION, Effect, Interval, Rise, label
 from scevae_cli.models import regression
 from scevae_cli.models.base import Fit, Problem
-from scevae_cli.models.levels import demeaned
 from scevae_cli.settings import option
 
 HORIZON, SHORTEST_HORIZON, STEPS_PER_HORIZON = 30, 5, 4
@@ -202,8 +201,16 @@ def described(series: Series, model_name: str, horizon: int, per: float) -> dict
 
 def standardising(series: Series) -> float:
     """The factor from a slope to standard deviations of Y per standard deviation of the cause."""
-    cause, effect = (demeaned(v, series)[series.selected] for v in (series.cause, series.effect))
-    return float(np.nanstd(cause) / np.nanstd(effect))
+    return float(_spread(series.cause, series) / _spread(series.effect, series))
+
+
+def _spread(values: Array, series: Series) -> np.float64:
+    """The standard deviation within a place, with its trend and seasons left in."""
+    codes = series.places.codes if series.places else np.zeros(len(series), int)
+    seen = series.selected & np.isfinite(values) & (codes >= 0)
+    values, codes = values[seen], codes[seen]
+    means = np.bincount(codes, values) / np.bincount(codes).clip(min=1)
+    return (values - means[codes]).std()
 
 
 def in_percent(series: Series, slope: Array) -> Array:

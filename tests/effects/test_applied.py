@@ -214,3 +214,14 @@ def test_the_unadjusted_effect_of_a_category_is_against_the_first_alone():
     )
     found = estimate(table, "arm", "y", model="regression", **QUICK)
     assert holds(found.metrics["unadjusted"]["immediate"], 1)
+
+
+def test_a_stack_is_standardised_as_one_of_its_places_would_be():
+    dates = pd.date_range("2000", periods=1100)
+    table = System().draw(0, 1100).table.assign(date=dates)
+    table["y"] += 6 * np.cos(2 * np.pi * dates.dayofyear / 365)
+    twins = pd.concat([table.assign(city="a"), table.assign(city="b", y=table.y + 50)])
+    for data, options in ((table, {}), (twins, {"space": "stacked", "station": "city"})):
+        found = estimate(data, "w", "y", model="regression", **options, **QUICK).metrics
+        slope, scaled = (found[k]["total"]["estimate"] for k in ("effect", "effect_standardised"))
+        assert scaled / slope == pytest.approx(table.w.std() / table.y.std())
