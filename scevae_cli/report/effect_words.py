@@ -84,6 +84,24 @@ def dose(metrics: Metrics, value: float | None) -> str:
     return f"{_figure(metrics, value)} {metrics['cause']['units']}".strip()
 
 
+def named_dose(metrics: Metrics, value: float | None) -> str:
+    return f"{metrics['cause']['name']} = {dose(metrics, value)}"
+
+
+def _excludes(interval: Interval, value: float) -> bool:
+    lower, upper = interval["lower"], interval["upper"]
+    return (lower is not None and lower > value) or (upper is not None and upper < value)
+
+
+def leads_with_curve(metrics: Metrics) -> bool:
+    """A curve on which no stated dose differs from the reference says less than its slope."""
+    return bool(metrics.get("curved")) and any(
+        _excludes(interval, 1 if point["ratio"] else 0)
+        for point in metrics["doses"]
+        if (interval := point["ratio"] or point["response"])
+    )
+
+
 def _lags(metrics: Metrics) -> str:
     return f"lags 0 to {metrics['horizon']}" if metrics["horizon"] else "lag 0"
 
@@ -117,7 +135,7 @@ def answer(metrics: Metrics) -> str:
     subject = f"{pooled}{span} effect of {cause} on {outcome}{_where(metrics)}"
     if total["estimate"] is None:
         return f"The {subject} could not be estimated."
-    if metrics.get("curved"):
+    if leads_with_curve(metrics):
         return _curved_answer(metrics)
     estimate, bounds = estimate_and_bounds(total, _without_bounds(metrics))
     if kind:
@@ -126,32 +144,41 @@ def answer(metrics: Metrics) -> str:
         within = (
             f"95% interval {bounds}" if bounds != NO_INTERVAL else "this model gives no interval"
         )
-        found = f"{estimate} {unit} ({within})"
+        found = f"{estimate}{'' if unit.startswith('%') else ' '}{unit} ({within})"
     if metrics["verdict"] == "not_identified":
         warning = f"These data do not identify the {subject}, so do not quote the model's guess"
         return f"{warning} of {found}."
     lower, upper = total["lower"], total["upper"]
     may_be_none = lower is not None and upper is not None and lower <= bool(kind) <= upper
     ending = "; the data are also consistent with no effect" if may_be_none else ""
-    return f"The {subject} is {found}{ending}."
+    bend = " The response is curved, and this is its mean slope." if metrics.get("curved") else ""
+    return f"The {subject} is {found}{ending}.{bend}"
 
 
 def _curved_answer(metrics: Metrics) -> str:
     cause, outcome = metrics["cause"]["name"], _outcome(metrics)
-    low, high, least = metrics["doses"][0], metrics["doses"][-1], metrics["least_risk"]
+    low, high = metrics["doses"][0], metrics["doses"][-1]
     ends = " and ".join(
         f"{_at_dose(metrics, end)} at {dose(metrics, end['dose'])}" for end in (low, high)
     )
     text = (
         f"The response of {outcome} to {cause}{_where(metrics)} is curved, so one slope misleads. "
-        f"Against {dose(metrics, metrics['reference'])}, over {_lags(metrics)}, "
-        f"the {curve_unit(metrics)} "
-        f"is {ends}."
+        f"Against {named_dose(metrics, metrics['reference'])}, over {_lags(metrics)}, "
+        f"the {curve_unit(metrics)} is {ends}."
     )
-    if least["estimate"] is not None and low["dose"] < least["estimate"] < high["dose"]:
-        bounds = " to ".join(_figure(metrics, end) for end in (least["lower"], least["upper"]))
-        text += f" It is lowest at {dose(metrics, least['estimate'])} ({bounds})."
-    return text
+    return text + _minimum(metrics, low["dose"], high["dose"])
+
+
+def _minimum(metrics: Metrics, low: float, high: float) -> str:
+    """Only if it is located: clear of both ends of the doses, and within half of their range."""
+    least = metrics["least_risk"]
+    lower, upper = least["lower"], least["upper"]
+    if lower is None or upper is None:
+        return ""
+    if lower <= low or upper >= high or upper - lower > (high - low) / 2:
+        return ""
+    bounds = f"{_figure(metrics, lower)} to {_figure(metrics, upper)}"
+    return f" It is lowest at {dose(metrics, least['estimate'])} ({bounds})."
 
 
 def curve_unit(metrics: Metrics) -> str:
@@ -207,7 +234,7 @@ def dose_table(metrics: Metrics) -> Table:
         for point in (metrics["doses"] if metrics.get("curved") else [])
         if point["dose"] != metrics["reference"]
     ]
-    caption = f"Against {dose(metrics, metrics.get('reference'))}, with 95% intervals"
+    caption = f"Against {named_dose(metrics, metrics.get('reference'))}, with 95% intervals"
     value = f"{_capital(curve_unit(metrics))}, {_lags(metrics)}"
     return Table(caption, [metrics["cause"]["name"], "Percentile", value], rows)
 
@@ -241,5 +268,6 @@ def cause_table(metrics: Metrics) -> Table:
 
 def tables(metrics: Metrics) -> list[Table]:
     """Those that have rows, the most telling first."""
-    makers = (dose_table, group_table, cause_table, effect_table)
+    makers = [group_table, cause_table, effect_table]
+    makers.insert(0 if leads_with_curve(metrics) else len(makers), dose_table)
     return [table for make in makers if (table := make(metrics)).rows]

@@ -88,7 +88,7 @@ def test_summary_gives_percent_checks_warnings_and_the_trivial_score(result):
         "rmse_ite_zero": 0.32,
     }
     summary = run_summary(result.metrics | changes)
-    assert "2.0 % of Y per mm (95% interval -1.0 to 5.0); the data are also consistent" in summary
+    assert "2.0% of Y per mm (95% interval -1.0 to 5.0); the data are also consistent" in summary
     assert summary.splitlines()[2] == "Warning: dropped X2."
     assert re.search(r'0\.450 +0\.320 by answering "no effect", which is no worse', summary)
     for text in ("placebo: It has an effect.", "passed: halves", "25.0% of the steps", "300 rows"):
@@ -158,3 +158,30 @@ def test_thinning_keeps_spikes_and_gaps():
     np.testing.assert_array_equal(mean[:4], [1, 2, np.nan, 1])
     np.testing.assert_array_equal(lowest[:4], [1, 1, np.nan, 1])
     np.testing.assert_array_equal(highest[:4], [1, 101, np.nan, 1])
+
+
+def curved(result, upper_at_lowest, least=(0.5, 0, 1)):
+    def interval(*values):
+        return dict(zip(("estimate", "lower", "upper"), values, strict=True))
+
+    ends = {1: (-2, interval(-1, -3, upper_at_lowest)), 99: (2, interval(1, -1, 3))}
+    doses = [
+        {"dose": dose, "percentile": percentile, "response": response, "ratio": None}
+        for percentile, (dose, response) in ends.items()
+    ]
+    changes = {"curved": True, "doses": doses, "reference": 0.25, "least_risk": interval(*least)}
+    return run_summary(result.metrics | changes | {"verdict": "identified"})
+
+
+def test_a_curve_leads_only_where_a_dose_differs_from_the_reference(result):
+    assert f"misleads. Against {NAME} = 0.25 mm, over" in curved(result, -0.1).splitlines()[0]
+    flat = curved(result, 0.1)
+    assert re.match("The total effect .* is curved, and this is its mean slope.\n", flat)
+    assert flat.index("Mean slope in") < flat.index(f"Against {NAME} = 0.25 mm")
+
+
+@pytest.mark.parametrize(
+    ("least", "located"), [((0.5, 0, 1), True), ((0, -1.5, 1.5), False), ((-1.5, -2, -1), False)]
+)
+def test_a_minimum_is_stated_only_if_it_is_located(result, least, located):
+    assert ("It is lowest at" in curved(result, -0.1, least)) == located
