@@ -13,7 +13,7 @@ from scipy.stats import chi2
 
 from scevae_cli.data.series import MIN_STEPS, Array, Series, delay
 from scevae_cli.effects.result import Check, Result
-from scevae_cli.effects.sizes import effect_draws
+from scevae_cli.effects.sizes import Band, effect_draws
 from scevae_cli.errors import UserError
 from scevae_cli.models.base import Fit
 from scevae_cli.seeds import stream
@@ -177,9 +177,10 @@ def each_proxy(trial: Trial) -> Finding:
 
 def unseen_confounder(trial: Trial) -> Finding:
     """The robustness value of Cinelli and Hazlett (2020), from the total effect's t statistic."""
-    effect = trial.estimate()
-    if abs(effect.value) < 1.96 * effect.error:
-        return "skipped", "The total effect's interval already holds zero."
+    draws = effect_draws(trial.fit.predictor_response(trial.horizon))["total"]
+    effect, stated = Estimate.of_draws(draws), Band.of(draws)
+    if stated.lower <= 0 <= stated.upper:
+        return "skipped", "The total effect's interval already allows for no effect."
     strength = (effect.value / effect.error) ** 2 / trial.fit.series.learning_rows.sum()
     share = (np.sqrt(strength**2 + 4 * strength) - strength) / 2
     return "noted", (

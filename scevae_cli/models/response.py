@@ -133,8 +133,10 @@ class LagResponse(Fit):
         return self.influences @ self._by_lag(self._outcome_slopes, horizon).sum(axis=1)
 
     def predictor_response(self, horizon: int) -> Array:
-        slopes = mean_slopes(self.curves, self.modifiers, self.series)
-        return self.coefficients @ self._by_lag(slopes / self.attenuation, horizon)
+        """Steps count as in `impulse_response`. Where the slope varies, two different means of it
+        could differ in sign."""
+        gain = self._family.slope(self.predictor[self.series.selected]).mean() * self.attenuation
+        return self.coefficients @ self._by_lag(self._outcome_slopes / gain, horizon)
 
     def dose_response(self, dose: float, horizon: int) -> Array:
         return self.coefficients @ self._by_lag(self._shapes_at(dose), horizon).sum(axis=1)

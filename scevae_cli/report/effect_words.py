@@ -207,12 +207,14 @@ def cells(metrics: Metrics, effect: Any, without_bounds: str) -> list[str]:
 
 def effect_table(metrics: Metrics) -> Table:
     ours, *regressions = estimates(metrics)
-    rescaled = [Stated("This run, standardised", metrics["effect_standardised"], "")]
+    # Each place has its own factor between two scales, so their pooled means can disagree.
+    pooled = metrics.get("space") == "pooled"
+    rescaled = [Stated("This run, standardised", metrics["effect_standardised"], "")] * (not pooled)
     notes = []
-    if ratio_name(metrics):
+    if ratio_name(metrics) and not pooled:
         rescaled.insert(0, _difference("This run, as a difference", metrics))
         notes.append(f"The difference is in {metrics['rise']['unit']}.")
-    elif metrics["effect_percent"]:
+    elif metrics["effect_percent"] and not ratio_name(metrics):
         name = f"This run, {metrics['effect_percent_unit']}"
         rescaled.insert(0, Stated(name, metrics["effect_percent"], ""))
     rows = []

@@ -225,3 +225,9 @@ def test_a_stack_is_standardised_as_one_of_its_places_would_be():
         found = estimate(data, "w", "y", model="regression", **options, **QUICK).metrics
         slope, scaled = (found[k]["total"]["estimate"] for k in ("effect", "effect_standardised"))
         assert scaled / slope == pytest.approx(table.w.std() / table.y.std())
+
+
+def test_the_ratio_and_the_difference_are_one_mean_of_a_curves_slope(heat):
+    for span, ratio in heat.metrics["effect_ratio"].items():
+        levels = [heat.effect[span][part] / np.log(ratio[part]) for part in ratio]
+        assert levels == pytest.approx([float(heat.arrays.effect.mean())] * 3, rel=0.01)
