@@ -14,7 +14,7 @@ _EXAMPLES = """\
 examples:
   scevae inspect data.csv
   scevae run dataset=file dataset.path=data.csv dataset.cause=pm10 dataset.effect=death \\
-      'dataset.proxies=[temp,humidity]'
+      dataset.outcome=count 'dataset.controls=[temp,humidity]'
   scevae run -m model=structured,paper seed=0,1,2,3,4
   scevae run --help
 """
@@ -45,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         usage="scevae reproduce [NAME ...] [--out DIR] [--quick] [OVERRIDE ...]",
         description="NAME is table1, table2, fig3, fig4, fig5 or fig6, all by default; or "
         "readings, which tests the main claim under each reading of the paper's text. "
+        "The default includes table2, which downloads 327 MB once. "
         "An OVERRIDE is KEY=VALUE, as for scevae run.",
     )
     reproduce.add_argument("--out", metavar="DIR", help="default: outputs/reproduction[-quick]")

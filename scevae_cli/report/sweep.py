@@ -1,11 +1,11 @@
 """A sweep's results as mean ± standard error over seeds, for the terminal and as a page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import pandas as pd
 
-from scevae_cli.report.numbers import estimate_and_bounds, plus_minus
+from scevae_cli.report.numbers import UNKNOWN, estimate_and_bounds, plus_minus
 from scevae_cli.report.plotting import images
 from scevae_cli.report.render import render
 from scevae_cli.report.sweep_figures import against
@@ -63,7 +63,20 @@ def _holding_truth(jobs: pd.DataFrame) -> str:
     """Of the jobs that have an interval, and a true effect."""
     keys = ["effect_total_lower", "effect_true_total", "effect_total_upper"]
     lower, truth, upper = jobs[keys].astype(float).dropna().to_numpy().T
-    return f"{((lower <= truth) & (truth <= upper)).sum()} of {len(truth)}" if len(truth) else ""
+    held = (lower <= truth) & (truth <= upper)
+    return f"{held.sum()} of {len(held)}" if len(held) else UNKNOWN
+
+
+def _interval_columns(jobs: pd.DataFrame) -> dict[str, Callable[[pd.DataFrame], str]]:
+    """Only those that some job has an entry for."""
+    keys = ["effect_total_lower", "effect_total_upper", "effect_true_total"]
+    known = jobs.reindex(columns=keys).notna()
+    columns: dict[str, Callable[[pd.DataFrame], str]] = {}
+    if known[keys[:2]].any(axis=None) or (jobs["verdict"] != "unchecked").any():
+        columns["Its mean 95% interval"] = mean_interval
+    if known.all(axis=1).any():
+        columns["Holds the truth"] = _holding_truth
+    return columns
 
 
 def verdict_counts(jobs: pd.DataFrame) -> str:
@@ -118,28 +131,24 @@ def _run_tables(summary: pd.DataFrame, swept: Sequence[str]) -> list[Table]:
     groups = list(summary.groupby(labels, sort=False)) if settings else [((), summary)]
     units = _units(finished)
     mixed = len(units) > 1  # as in a sweep over dataset.log or the cause
-    simulated = "effect_true_total" in effects
+    intervals = _interval_columns(finished)
     effect_rows, score_rows = [], []
     for values, group in groups:
         jobs = _finished(group)
         count = str(len(jobs)) if len(jobs) == len(group) else f"{len(jobs)} of {len(group)}"
         cells = [_mean(jobs[key]) for key in effects]
-        cells += [mean_interval(jobs), *([_holding_truth(jobs)] if simulated else [])]
+        cells += [describe(jobs) for describe in intervals.values()]
         cells += [verdict_counts(jobs), *[", ".join(_units(jobs))] * mixed]
         effect_rows.append([*values, count, *cells])
         score_rows.append([*values, *(_mean(jobs[key], 3) for key in scores)])
     unit = units[0] if len(units) == 1 else "each row's unit"
-    notes = [
-        "The ± shows only how much the seed matters; the interval is the effect's uncertainty."
-    ]
+    doubt = "the interval is" if intervals else "it is not"
+    notes = [f"The ± shows only how much the seed matters; {doubt} the effect's uncertainty."]
     if "curved" in finished and (curved := finished["curved"].eq(True).sum()):
         notes.append(f"These are mean slopes, and {curved} of the jobs found a curved response.")
     effect_table = Table(
         f"Effects in {unit}: mean ± standard error over seeds",
-        [*settings, "Seeds", *effects.values(), "Its mean 95% interval"]
-        + ["Holds the truth"] * simulated
-        + ["Verdicts"]
-        + ["Unit"] * mixed,
+        [*settings, "Seeds", *effects.values(), *intervals, "Verdicts"] + ["Unit"] * mixed,
         effect_rows,
         notes,
     )

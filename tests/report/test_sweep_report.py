@@ -112,3 +112,10 @@ def test_a_sweep_of_counts_states_ratios_for_its_rise():
     text = " ".join(sweep_table(jobs, ["per"]).split())
     assert "10 1 1.22 1.22" in text and "rate ratio per 10 mm of w" in text
     assert "11 1 3.00 3.00" in text and "y per 10 mm of w" in text
+
+
+def test_a_model_without_intervals_gets_no_column_or_note_about_them(summary):
+    bounds = dict.fromkeys(["effect_total_lower", "effect_total_upper"])
+    table = sweep_table(summary.assign(verdict="unchecked", effect_true_total=1, **bounds), SWEPT)
+    assert "True total" in table
+    assert "interval" not in table and "Holds" not in table
