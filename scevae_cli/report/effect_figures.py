@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from scevae_cli.effects.result import Interval, Metrics, Result
-from scevae_cli.report import effect_words, place_words
+from scevae_cli.report import effect_words, place_words, words
 from scevae_cli.report.plotting import (
     BLUE,
     GREY,
@@ -86,7 +86,7 @@ def places(result: Result) -> Figure:
 def placebos(result: Result) -> Figure:
     """The largest of the effects that should be none, under the estimate."""
     metrics = result.metrics
-    found = sorted(metrics["placebos"], key=lambda p: -abs(p["effect"]["estimate"] or 0))
+    found = sorted(words.placebos(metrics), key=lambda p: -abs(p["effect"]["estimate"] or 0))
     found = found[:MAX_PLACEBOS]
     pairs = [(metrics["cause"]["name"], "outcome"), *((p["proxy"], p["target"]) for p in found)]
     labels: Any = metrics

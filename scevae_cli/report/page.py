@@ -21,7 +21,7 @@ def run_figures(result: Result) -> Drawers:
         "responses": (effect_figures.responses, True),
         "surface": (effect_figures.surface, has_surface),
         "groups": (effect_figures.groups, metrics.get("groups")),
-        "placebos": (effect_figures.placebos, metrics.get("placebos")),
+        "placebos": (effect_figures.placebos, words.placebos(metrics)),
         "outcomes": (figures.outcomes, True),
         "record": (figures.record, True),
         "confounder": (figures.confounder, "confounder" in arrays and arrays["confounder"].size),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scevae_cli.effects.result import Metrics
+from scevae_cli.effects.result import Metrics, PlaceboFinding
 from scevae_cli.report import place_words
 from scevae_cli.report.effect_words import answer
 from scevae_cli.report.numbers import number
@@ -49,6 +49,11 @@ def opening(metrics: Metrics) -> list[str]:
     return (sentences[::-1] if metrics["verdict"] == "identified" else sentences) + more
 
 
+def placebos(metrics: Metrics) -> list[PlaceboFinding]:
+    """Those that could be measured."""
+    return [p for p in metrics.get("placebos", []) if p["effect"]["estimate"] is not None]
+
+
 def misfit(metrics: Metrics) -> list[str]:
     """How much of the interval is the record's own misfit, and which proxy stands out."""
     share, sentences = metrics.get("misfit_share"), []
@@ -56,7 +61,7 @@ def misfit(metrics: Metrics) -> list[str]:
         sentences.append(
             f"Misfit makes up {share:.0%} of the interval's width, and sampling error the rest."
         )
-    if acting := [placebo for placebo in metrics.get("placebos", []) if placebo["acts"]]:
+    if acting := [placebo for placebo in placebos(metrics) if placebo["acts"]]:
         targets = " and ".join(metrics[placebo["target"]]["name"] for placebo in acting)
         sentences.append(
             f"The proxy {acting[0]['proxy']} seems to act on {targets} directly. If it can, and "

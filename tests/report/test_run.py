@@ -185,3 +185,16 @@ def test_a_curve_leads_only_where_a_dose_differs_from_the_reference(result):
 )
 def test_a_minimum_is_stated_only_if_it_is_located(result, least, located):
     assert ("It is lowest at" in curved(result, -0.1, least)) == located
+
+
+@pytest.mark.parametrize("estimates", [[], [None], [None, 0.1]])
+def test_a_placebo_that_could_not_be_measured_is_not_shown(result, estimates):
+    placebos = [
+        {"proxy": f"P{at}", "target": "cause", "effect": UNBOUNDED | {"estimate": at}, "acts": True}
+        for at in estimates
+    ]
+    metrics = result.metrics | {"placebos": placebos}
+    page = run_page(replace(result, metrics=metrics), PROVENANCE)
+    for text in (run_summary(metrics), page, " ".join(figure_texts(page))):
+        assert "PNone" not in text and ("P0.1" in text) == any(estimates)
+    assert ("No proxy should act" in page) == any(estimates)
