@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from scevae_cli.data.series import Array, Loaded, Series
-from scevae_cli.effects import contrasts, sizes
+from scevae_cli.effects import contrasts, separation, sizes
 from scevae_cli.effects.arrays import paths, responses
 from scevae_cli.effects.curves import Curves, at_percentiles
 from scevae_cli.effects.result import (
@@ -49,6 +49,7 @@ def evaluate(
 
     curves = Curves(fit, horizon, reference)
     groups, groups_p_value = contrasts.by_group(fit, horizon, per)
+    separations = [separation.warning(each.series) for each in (fit, *further)]
     beside: dict[str, Effect | None] = {}
     for key, regression in (("unadjusted", sizes.unadjusted_fit), ("adjusted", sizes.adjusted_fit)):
         other = regression(series, findings.longest_lag)
@@ -75,6 +76,7 @@ def evaluate(
         "verdict": findings.verdict,
         "verdict_reason": findings.reason,
         "converged": findings.converged,
+        "separated": separations[0] is not None,
         "misfit_share": sizes.misfit_share(fit, response),
         "placebos": [_placebo(placebo) for placebo in findings.placebos],
         "checks": [],
@@ -86,7 +88,7 @@ def evaluate(
         "extrapolates": outside > max(TOLERATED_OUTSIDE, 3 / series.selected.sum()),
         **scores(fit, factual[0], altered[0], truth),
         "details": {key: number(value) for key, value in findings.details.items()},
-        "notes": [*loaded.notes, *findings.notes, *intervention.notes],
+        "notes": [*loaded.notes, *findings.notes, *filter(None, separations), *intervention.notes],
         "fit_reused": False,
     }
     # Undoing a logarithm may overflow in a wild draw, whose bound is then unknown.

@@ -148,6 +148,7 @@ class Metrics(TypedDict):
     prediction: NotRequired[Effect]  # for a new place
     prediction_ratio: NotRequired[Effect | None]
     converged: NotRequired[bool | None]
+    separated: NotRequired[bool]  # whether Y never varies at one of the cause's two values
     misfit_share: NotRequired[float | None]  # of the total effect's interval
     placebos: NotRequired[list[PlaceboFinding]]
     checks: list[Check]

@@ -150,6 +150,7 @@ def answer(metrics: Metrics) -> str:
         return f"{warning} of {found}."
     lower, upper = total["lower"], total["upper"]
     may_be_none = lower is not None and upper is not None and lower <= bool(kind) <= upper
+    may_be_none &= not metrics.get("separated")
     ending = "; the data are also consistent with no effect" if may_be_none else ""
     bend = " The response is curved, and this is its mean slope." if metrics.get("curved") else ""
     return f"The {subject} is {found}{ending}.{bend}"

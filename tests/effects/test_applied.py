@@ -219,7 +219,7 @@ def test_the_unadjusted_effect_of_a_category_is_against_the_first_alone():
 def test_a_stack_is_standardised_as_one_of_its_places_would_be():
     dates = pd.date_range("2000", periods=1100)
     table = System().draw(0, 1100).table.assign(date=dates)
-    table["y"] += 6 * np.cos(2 * np.pi * dates.dayofyear / 365)
+    table["y"] += 6 * np.cos(2 * np.pi * np.arange(1100) / 365)
     twins = pd.concat([table.assign(city="a"), table.assign(city="b", y=table.y + 50)])
     for data, options in ((table, {}), (twins, {"space": "stacked", "station": "city"})):
         found = estimate(data, "w", "y", model="regression", **options, **QUICK).metrics
@@ -231,3 +231,17 @@ def test_the_ratio_and_the_difference_are_one_mean_of_a_curves_slope(heat):
     for span, ratio in heat.metrics["effect_ratio"].items():
         levels = [heat.effect[span][part] / np.log(ratio[part]) for part in ratio]
         assert levels == pytest.approx([float(heat.arrays.effect.mean())] * 3, rel=0.01)
+
+
+@pytest.mark.parametrize(("flip", "words"), [(0, "no step"), (1, "every step")])
+def test_a_dose_without_events_is_never_called_consistent_with_no_effect(flip, words):
+    rng = np.random.default_rng(0)
+    arm = np.where(rng.random(1000) < 0.08, "treated", "control")
+    y = ((rng.random(1000) < 0.3) & (arm == "control")) ^ flip
+    table = pd.DataFrame({"arm": arm, "y": y})
+    options = {"outcome": "binary", "exogenous": True, **QUICK}
+    found = estimate(table, "arm", "y", **options)
+    assert f"Warning: {words} at which arm is treated has an event" in repr(found)
+    assert found.metrics["separated"] and "also consistent" not in repr(found)
+    mixed = estimate(table.assign(y=rng.permutation(y)), "arm", "y", **options)
+    assert not mixed.metrics["separated"]
