@@ -24,12 +24,14 @@ from scevae_cli.report.plotting import (
     panels,
     shortened,
     thin,
+    told_apart,
+    widest,
     zero_line,
 )
 
 CLOSE_UP = 100  # steps in Figure 3: the paper's test period
 MAX_LATENTS = 5
-NAMES_ACROSS, MAX_DIVIDED = 7.5, 40  # of places: in a page's width, and with lines between them
+MAX_DIVIDED = 40  # places with lines between them
 
 
 def _steps_axis(ax: Axes, arrays: xr.Dataset) -> np.ndarray:
@@ -43,13 +45,16 @@ def _steps_axis(ax: Axes, arrays: xr.Dataset) -> np.ndarray:
     if len(edges) == 2:
         ax.set_xlabel(f"Time at {shortened(str(places[0]), 30)}")
         return _time_axis(ax, arrays["date"].values[drawn])
-    # Each name stands at its place's middle, unless it would run into the one before.
-    named: list[float] = []
-    room = len(places) / (ax.get_position().width * NAMES_ACROSS)
-    for middle in (edges[:-1] + edges[1:] - 1) / 2:
-        if not named or middle - named[-1] >= room:
-            named.append(middle)
-    ax.set_xticks(named, [shortened(str(places[int(at)]), 16) for at in named])
+    # Each name stands at its place's middle, unless it would run into the one before or the edge.
+    named: dict[float, str] = {}
+    names, free = told_apart(list(map(str, places[edges[:-1]])), 16), -np.inf
+    inch = len(places) / (ax.get_position().width * 9)
+    for middle, name in zip((edges[:-1] + edges[1:] - 1) / 2, names, strict=True):
+        if middle > free:
+            half = (widest([name]) / 2 + 0.15) * inch
+            if middle - half >= free and middle + half <= len(places) + 0.3 * inch:
+                named[middle], free = name, middle + half
+    ax.set_xticks(list(named), list(named.values()))
     for edge in edges[1:-1] if len(edges) <= MAX_DIVIDED else ():
         ax.axvline(edge - 0.5, color=GREY, linewidth=0.4)
     ax.set(xlim=(0, len(places) - 1), xlabel="Places, end to end")

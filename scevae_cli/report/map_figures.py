@@ -15,12 +15,21 @@ from matplotlib.ticker import MaxNLocator
 from scevae_cli.data.series import Array, Mask
 from scevae_cli.effects.field import ESTIMATES, STATES, VERDICTS, MapMetrics, flag_of, is_in
 from scevae_cli.report.map_words import state_name
-from scevae_cli.report.plotting import BLUE, COLOURS, GREEN, ORANGE, Drawing
-from scevae_cli.report.table import printable
+from scevae_cli.report.plotting import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    ORANGE,
+    Drawing,
+    shortened,
+    told_apart,
+    unit_label,
+    widest,
+)
 
 BLANK = "#c9cdd1"  # cells without an estimate
 STATE_COLOURS = (GREEN, ORANGE, COLOURS[4], COLOURS[5], "#000000", BLANK, COLOURS[3])
-PANEL_WIDTH = 3.85  # inches
+PANEL_WIDTH = 3.65  # inches
 MOST_DOTS = 80  # along an axis; a finer grid is dotted at every few cells
 MOST_LABELS = 30
 
@@ -50,7 +59,7 @@ class Canvas:
         else:
             self._in_a_row(codes)
             return
-        self.names = [printable(str(axis.name)) for axis in axes]
+        self.names = [shortened(str(axis.name), 20) for axis in axes]
         axes_dims = [axis.dims for axis in axes]
         self.gridded = codes.ndim == 2 and len({*axes_dims}) == 2 == len(sum(axes_dims, ()))
         spread = [a.variable.set_dims(dict(codes.sizes)).values.astype(float) for a in axes]
@@ -60,17 +69,22 @@ class Canvas:
             self.x = unwrapped(self.x)
 
     def _in_a_row(self, codes: xr.DataArray) -> None:
-        self.gridded, self.names = True, [printable(" by ".join(map(str, codes.dims))), ""]
+        self.gridded, self.names = True, [shortened(" by ".join(map(str, codes.dims)), 40), ""]
         self.x = np.arange(self.shown.sum(), dtype=float)
         self.y = np.zeros_like(self.x)
         if codes.ndim == 1 and len(self.x) <= MOST_LABELS:
-            self.labels = [printable(str(name))[:12] for name in codes[codes.dims[0]].values]
+            self.labels = told_apart(list(map(str, codes[codes.dims[0]].values)), 14)
 
     @property
     def height(self) -> float:
         """Of a panel in inches, so that a degree is about as long either way."""
         width, height = np.ptp(self.x), np.ptp(self.y)
         return float(np.clip(PANEL_WIDTH * height / (width or 1), 1.2, PANEL_WIDTH))
+
+    @property
+    def foot(self) -> float:
+        """The inches that the horizontal axis' labels take."""
+        return max(0.42, 0.25 + 0.71 * widest(self.labels or [""], 6))
 
     def paint(self, ax: Axes, values: Array, **colours: Any) -> None:
         values = values[self.shown]
@@ -128,10 +142,10 @@ def _degrees(value: float, sides: str) -> str:
 
 def _pair(canvas: Canvas) -> tuple[Figure, list[Axes]]:
     """Two panels, with room below them for a key."""
-    below, above = 1.05, 0.3
+    below, above = canvas.foot + 0.63, 0.3
     height = canvas.height + below + above
     figure = Drawing(figsize=(9, height), dpi=200)
-    boxes = [(x / 9, below / height, PANEL_WIDTH / 9, canvas.height / height) for x in (0.55, 5.0)]
+    boxes = [(x / 9, below / height, PANEL_WIDTH / 9, canvas.height / height) for x in (0.62, 5.05)]
     return figure, [figure.add_axes(box) for box in boxes]
 
 
@@ -149,7 +163,7 @@ def beside_unadjusted(maps: xr.Dataset, metrics: MapMetrics, span: str) -> Figur
         ax.set_title(ESTIMATES[name].capitalize() + remark)
     height = figure.get_figheight()
     key = figure.add_axes((0.3, 0.45 / height, 0.45, 0.11 / height))
-    label = printable(metrics["effect_unit"])
+    label = unit_label(metrics["effect_unit"], (metrics["cause"], metrics["outcome"]), 95)
     figure.colorbar(
         ScalarMappable(**colours), key, orientation="horizontal", extend="both", label=label
     )
@@ -185,6 +199,6 @@ def _classes(canvas: Canvas, ax: Axes, title: str, classes: Mapping[str, tuple[M
         for name, (mask, colour) in classes.items()
         if mask.any()
     ]
-    under = (0.5, -0.42 / canvas.height)
+    under = (0.5, -canvas.foot / canvas.height)
     ax.legend(handles=keys, loc="upper center", bbox_to_anchor=under, ncols=2, borderaxespad=0)
     ax.set_title(title)

@@ -4,7 +4,8 @@ import base64
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +13,9 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import Formatter, MaxNLocator
 
 from scevae_cli.data.series import Array
 from scevae_cli.effects.result import Label
@@ -78,6 +81,50 @@ def shortened(name: str, most: int) -> str:
     return printable(name if len(name) <= most else f"{name[:half]}…{name[-half:]}")
 
 
+def told_apart(names: Sequence[str], most: int) -> list[str]:
+    """Shortened so that different names stay different: to the part that differs, or by a number."""
+    alike = defaultdict(list)
+    for name in dict.fromkeys(names):
+        alike[shortened(name, most)].append(name)
+    labels: dict[str, str] = {}
+    for group in alike.values():
+        parts = _differing(group, most // 3) if len(group) > 1 else group
+        labels |= {name: shortened(part, most) for name, part in zip(group, parts, strict=True)}
+    counts = Counter(labels.values())
+    for number, (name, label) in enumerate(labels.items(), 1):
+        labels[name] = f"{shortened(name, most - 4)} #{number}" if counts[label] > 1 else label
+    return [labels[name] for name in names]
+
+
+def _differing(names: Sequence[str], context: int) -> list[str]:
+    """Without the start and the end that all share, but for so many characters of each."""
+
+    def shared(texts: Iterable[str]) -> int:
+        same = [len(set(letters)) == 1 for letters in zip(*texts, strict=False)]
+        return max([*same, False].index(False) - context, 0)
+
+    start = shared(names)
+    end = shared(name[start:][::-1] for name in names)
+    return ["…" * (start > 0) + name[start : len(name) - end] + "…" * (end > 0) for name in names]
+
+
+def widest(labels: Iterable[str], size: float = 9) -> float:
+    """In inches."""
+    measure, font = text_to_path.get_text_width_height_descent, FontProperties(size=size)
+    return max(measure(label, font, False)[0] for label in labels) / 72
+
+
+def unit_label(unit: str, variables: Iterable[Label], most: int) -> str:
+    """The variables' names and units give way, so that the words between them stay."""
+    parts = [part for variable in variables for part in (variable["name"], variable["units"])]
+    label, length = unit, most
+    while len(label) > most and length > 8:
+        label, length = unit, length - 2
+        for part in sorted(parts, key=len, reverse=True):
+            label = label.replace(part, shortened(part, length))
+    return shortened(label, most)
+
+
 def axis_label(variable: Label, width: int = 30) -> str:
     """The name gives way to the units."""
     units = f" ({shortened(variable['units'], width - 2)})" if variable["units"] else ""
@@ -91,7 +138,7 @@ def panels(
     rows: int = 1,
     *,
     height: float = 2.5,
-    left: float = 0.95,
+    left: float = 1.1,
     right: float = 0.18,
     bottom: float = 0.5,
     between: float = 0.27,
@@ -117,7 +164,12 @@ def panels(
 
 def whole_tick_labels(ax: Axes) -> None:
     """A common factor such as 1e-4 would be written where the title hides it."""
-    ax.yaxis.set_major_formatter("{x:zg}")
+    ax.yaxis.set_major_formatter(tick_label)
+
+
+def tick_label(value: float, _position: int | None = None) -> str:
+    """A ratio's ticks may differ only in a late digit."""
+    return Formatter.fix_minus(f"{value:z.{10 if abs(value) < 1e6 else 6}g}")
 
 
 def legend_above(ax: Axes) -> None:

@@ -8,15 +8,25 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scevae_cli.report.plotting import COLOURS, MARKERS, whole_tick_labels
-from scevae_cli.report.table import printable
+from scevae_cli.report.plotting import COLOURS, MARKERS, told_apart, whole_tick_labels, widest
 
 MAX_TICKS = 12
+PANEL_WIDTH = 3.6  # inches
 
 
-def _shortened(text: str, width: int) -> str:
-    """The end of a long value, where paths differ."""
-    return printable(text if len(text) <= width else "…" + text[1 - width :])
+def _name_ticks(ax: Axes, names: Sequence[str]) -> None:
+    """Side by side if they fit, and otherwise upright."""
+    labels = [textwrap.fill(label, 10 if len(names) > 3 else 20) for label in told_apart(names, 30)]
+    fit = widest("\n".join(labels).split("\n")) + 0.05 < PANEL_WIDTH / len(names)
+    ax.set_xticks(
+        range(len(names)), labels if fit else told_apart(names, 16), rotation=90 * (not fit)
+    )
+    ax.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _have_room(ticks: np.ndarray) -> bool:
+    needed = (widest(f"{tick:g}" for tick in ticks) + 0.05) / PANEL_WIDTH * np.ptp(ticks)
+    return len(ticks) <= MAX_TICKS and bool((np.diff(ticks) >= needed).all())
 
 
 def draw_means(
@@ -29,12 +39,8 @@ def draw_means(
     if not ordered:
         codes, names = pd.factorize(jobs[key].map(str))
         x = pd.Series(codes, jobs.index)
-        labels = [
-            textwrap.fill(_shortened(name, 30), 10 if len(names) > 3 else 20) for name in names
-        ]
-        ax.set_xticks(range(len(names)), labels, rotation=90 if len(names) > 6 else 0)
-        ax.set_xlim(-0.5, len(names) - 0.5)
-    elif x.nunique() <= MAX_TICKS:
+        _name_ticks(ax, list(names))
+    elif _have_room(np.unique(x)):
         ax.set_xticks(np.unique(x))
     gap = np.diff(np.unique(x)).min() if x.nunique() > 1 else 1.0
     groups = jobs[metric].astype(float).groupby(lines, sort=False)
@@ -68,17 +74,22 @@ def against(
     """A panel for each metric. Other settings get lines while the colours last, then are pooled."""
     lines = pd.Series("", jobs.index)
     for other in sorted(others, key=lambda name: name != "model"):
-        finer = lines + f" {other}=" + jobs[other].map(lambda value: _shortened(str(value), 30))
+        finer = (
+            lines
+            + f" {other}="
+            + pd.Series(told_apart(list(map(str, jobs[other])), 30), jobs.index)
+        )
         if finer.nunique() <= len(COLOURS):
             lines = finer
     rows = -(-len(metrics) // 2)
-    figure = Figure(figsize=(9, 2.4 * rows + 0.5), layout="constrained")
+    columns = max(110 // (lines.str.len().max() + 8), 1)
+    legend = 0.2 * -(-lines.nunique() // columns)
+    figure = Figure(figsize=(9, 2.6 * rows + 0.3 + legend), layout="constrained")
     for index, (metric, name) in enumerate(metrics.items()):
         ax = figure.add_subplot(rows, 2, index + 1)
         draw_means(ax, jobs, key, metric, lines)
         ax.set(xlabel=key, title=name)
         whole_tick_labels(ax)
     if lines.nunique() > 1:
-        columns = max(110 // (lines.str.len().max() + 8), 1)
         figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
     return figure

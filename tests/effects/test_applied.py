@@ -82,8 +82,10 @@ def test_no_label_leaves_its_figure_or_hits_another(city):
         for name in ("temperature", "deaths")
     }
     table = city[:1100].rename(columns=lambda name: names.get(name.split()[0], name))
+    table[list(names.values())] *= 1e4
+    table["area"] = [f"WEST MIDLANDS {day % 12} METROPOLITAN AREA" for day in range(1100)]
     found = estimate(
-        table, names["temperature"], names["deaths"], exogenous=True, by="month", **QUICK
+        table, names["temperature"], names["deaths"], exogenous=True, by="area", **QUICK
     )
     for name in found.figures:
         figure = found.figure(name)
@@ -91,6 +93,10 @@ def test_no_label_leaves_its_figure_or_hits_another(city):
         boxes = [ax.get_tightbbox() for ax in figure.axes]
         assert all(figure.bbox.padded(1).count_contains(box.corners()) == 4 for box in boxes), name
         assert all(box.count_overlaps(boxes) == 1 for box in boxes), name
+        for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+            boxes = [tick.get_window_extent() for tick in axis.get_ticklabels()]
+            assert all(box.count_overlaps(boxes) == 1 for box in boxes), name
+    assert len({tick.get_text() for tick in found.figure("groups").axes[0].get_yticklabels()}) == 12
 
 
 def test_a_ratio_is_stated_for_the_rise_and_the_effect_for_one_unit(city):

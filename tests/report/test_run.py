@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 
 from scevae_cli.data import synthetic
 from scevae_cli.data.series import Variable
@@ -13,7 +15,7 @@ from scevae_cli.effects.evaluate import evaluate
 from scevae_cli.effects.sizes import adjusted_fit
 from scevae_cli.interventions import knockoff
 from scevae_cli.report.page import run_page
-from scevae_cli.report.plotting import BINS, thin
+from scevae_cli.report.plotting import BINS, thin, told_apart
 from scevae_cli.report.terminal import run_summary
 from scevae_cli.settings import option
 
@@ -139,7 +141,7 @@ def test_a_stack_is_drawn_against_its_places(result, count, close_up):
     page = run_page(replace(result, arrays=arrays, metrics=metrics), PROVENANCE)
     outcomes, record = figure_texts(page)[3:5]
     assert close_up in outcomes
-    assert "P0" in record and len(re.findall(r"P\d", record)) <= 14
+    assert "P0" in record and len(re.findall(r"P\d", record)) <= 30
     assert f"300 time steps at {count} places" in page
 
 
@@ -198,3 +200,15 @@ def test_a_placebo_that_could_not_be_measured_is_not_shown(result, estimates):
     for text in (run_summary(metrics), page, " ".join(figure_texts(page))):
         assert "PNone" not in text and ("P0.1" in text) == any(estimates)
     assert ("No proxy should act" in page) == any(estimates)
+
+
+@given(st.lists(st.text("ab", max_size=40), min_size=1, max_size=30))
+def test_shortened_names_stay_different(names):
+    labels = told_apart(names, 12)
+    assert len(set(labels)) == len(set(names)) == len(set(zip(names, labels, strict=True)))
+    assert max(map(len, labels)) <= 12
+
+
+def test_long_names_keep_the_part_that_differs():
+    names = [f"Wolverhampton station {number} observatory of the region" for number in (1, 22)]
+    assert told_apart([*names, "Pooled"], 18) == ["…ation 1 obser…", "…ation 22 obser…", "Pooled"]
