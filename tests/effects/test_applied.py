@@ -82,8 +82,10 @@ def test_no_label_leaves_its_figure_or_hits_another(city):
         for name in ("temperature", "deaths")
     }
     table = city[:1100].rename(columns=lambda name: names.get(name.split()[0], name))
+    table[list(names.values())] *= 1e4
+    table["area"] = [f"WEST MIDLANDS {day % 12} METROPOLITAN AREA" for day in range(1100)]
     found = estimate(
-        table, names["temperature"], names["deaths"], exogenous=True, by="month", **QUICK
+        table, names["temperature"], names["deaths"], exogenous=True, by="area", **QUICK
     )
     for name in found.figures:
         figure = found.figure(name)
@@ -91,6 +93,10 @@ def test_no_label_leaves_its_figure_or_hits_another(city):
         boxes = [ax.get_tightbbox() for ax in figure.axes]
         assert all(figure.bbox.padded(1).count_contains(box.corners()) == 4 for box in boxes), name
         assert all(box.count_overlaps(boxes) == 1 for box in boxes), name
+        for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+            boxes = [tick.get_window_extent() for tick in axis.get_ticklabels()]
+            assert all(box.count_overlaps(boxes) == 1 for box in boxes), name
+    assert len({tick.get_text() for tick in found.figure("groups").axes[0].get_yticklabels()}) == 12
 
 
 def test_a_ratio_is_stated_for_the_rise_and_the_effect_for_one_unit(city):
@@ -214,3 +220,34 @@ def test_the_unadjusted_effect_of_a_category_is_against_the_first_alone():
     )
     found = estimate(table, "arm", "y", model="regression", **QUICK)
     assert holds(found.metrics["unadjusted"]["immediate"], 1)
+
+
+def test_a_stack_is_standardised_as_one_of_its_places_would_be():
+    dates = pd.date_range("2000", periods=1100)
+    table = System().draw(0, 1100).table.assign(date=dates)
+    table["y"] += 6 * np.cos(2 * np.pi * np.arange(1100) / 365)
+    twins = pd.concat([table.assign(city="a"), table.assign(city="b", y=table.y + 50)])
+    for data, options in ((table, {}), (twins, {"space": "stacked", "station": "city"})):
+        found = estimate(data, "w", "y", model="regression", **options, **QUICK).metrics
+        slope, scaled = (found[k]["total"]["estimate"] for k in ("effect", "effect_standardised"))
+        assert scaled / slope == pytest.approx(table.w.std() / table.y.std())
+
+
+def test_the_ratio_and_the_difference_are_one_mean_of_a_curves_slope(heat):
+    for span, ratio in heat.metrics["effect_ratio"].items():
+        levels = [heat.effect[span][part] / np.log(ratio[part]) for part in ratio]
+        assert levels == pytest.approx([float(heat.arrays.effect.mean())] * 3, rel=0.01)
+
+
+@pytest.mark.parametrize(("flip", "words"), [(0, "no step"), (1, "every step")])
+def test_a_dose_without_events_is_never_called_consistent_with_no_effect(flip, words):
+    rng = np.random.default_rng(0)
+    arm = np.where(rng.random(1000) < 0.08, "treated", "control")
+    y = ((rng.random(1000) < 0.3) & (arm == "control")) ^ flip
+    table = pd.DataFrame({"arm": arm, "y": y})
+    options = {"outcome": "binary", "exogenous": True, **QUICK}
+    found = estimate(table, "arm", "y", **options)
+    assert f"Warning: {words} at which arm is treated has an event" in repr(found)
+    assert found.metrics["separated"] and "also consistent" not in repr(found)
+    mixed = estimate(table.assign(y=rng.permutation(y)), "arm", "y", **options)
+    assert not mixed.metrics["separated"]

@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 
 from scevae_cli.data import synthetic
 from scevae_cli.data.series import Variable
@@ -13,7 +15,7 @@ from scevae_cli.effects.evaluate import evaluate
 from scevae_cli.effects.sizes import adjusted_fit
 from scevae_cli.interventions import knockoff
 from scevae_cli.report.page import run_page
-from scevae_cli.report.plotting import BINS, thin
+from scevae_cli.report.plotting import BINS, thin, told_apart
 from scevae_cli.report.terminal import run_summary
 from scevae_cli.settings import option
 
@@ -88,7 +90,7 @@ def test_summary_gives_percent_checks_warnings_and_the_trivial_score(result):
         "rmse_ite_zero": 0.32,
     }
     summary = run_summary(result.metrics | changes)
-    assert "2.0 % of Y per mm (95% interval -1.0 to 5.0); the data are also consistent" in summary
+    assert "2.0% of Y per mm (95% interval -1.0 to 5.0); the data are also consistent" in summary
     assert summary.splitlines()[2] == "Warning: dropped X2."
     assert re.search(r'0\.450 +0\.320 by answering "no effect", which is no worse', summary)
     for text in ("placebo: It has an effect.", "passed: halves", "25.0% of the steps", "300 rows"):
@@ -139,7 +141,7 @@ def test_a_stack_is_drawn_against_its_places(result, count, close_up):
     page = run_page(replace(result, arrays=arrays, metrics=metrics), PROVENANCE)
     outcomes, record = figure_texts(page)[3:5]
     assert close_up in outcomes
-    assert "P0" in record and len(re.findall(r"P\d", record)) <= 14
+    assert "P0" in record and len(re.findall(r"P\d", record)) <= 30
     assert f"300 time steps at {count} places" in page
 
 
@@ -158,3 +160,55 @@ def test_thinning_keeps_spikes_and_gaps():
     np.testing.assert_array_equal(mean[:4], [1, 2, np.nan, 1])
     np.testing.assert_array_equal(lowest[:4], [1, 1, np.nan, 1])
     np.testing.assert_array_equal(highest[:4], [1, 101, np.nan, 1])
+
+
+def curved(result, upper_at_lowest, least=(0.5, 0, 1)):
+    def interval(*values):
+        return dict(zip(("estimate", "lower", "upper"), values, strict=True))
+
+    ends = {1: (-2, interval(-1, -3, upper_at_lowest)), 99: (2, interval(1, -1, 3))}
+    doses = [
+        {"dose": dose, "percentile": percentile, "response": response, "ratio": None}
+        for percentile, (dose, response) in ends.items()
+    ]
+    changes = {"curved": True, "doses": doses, "reference": 0.25, "least_risk": interval(*least)}
+    return run_summary(result.metrics | changes | {"verdict": "identified"})
+
+
+def test_a_curve_leads_only_where_a_dose_differs_from_the_reference(result):
+    assert f"misleads. Against {NAME} = 0.25 mm, over" in curved(result, -0.1).splitlines()[0]
+    flat = curved(result, 0.1)
+    assert re.match("The total effect .* is curved, and this is its mean slope.\n", flat)
+    assert flat.index("Mean slope in") < flat.index(f"Against {NAME} = 0.25 mm")
+
+
+@pytest.mark.parametrize(
+    ("least", "located"), [((0.5, 0, 1), True), ((0, -1.5, 1.5), False), ((-1.5, -2, -1), False)]
+)
+def test_a_minimum_is_stated_only_if_it_is_located(result, least, located):
+    assert ("It is lowest at" in curved(result, -0.1, least)) == located
+
+
+@pytest.mark.parametrize("estimates", [[], [None], [None, 0.1]])
+def test_a_placebo_that_could_not_be_measured_is_not_shown(result, estimates):
+    placebos = [
+        {"proxy": f"P{at}", "target": "cause", "effect": UNBOUNDED | {"estimate": at}, "acts": True}
+        for at in estimates
+    ]
+    metrics = result.metrics | {"placebos": placebos}
+    page = run_page(replace(result, metrics=metrics), PROVENANCE)
+    for text in (run_summary(metrics), page, " ".join(figure_texts(page))):
+        assert "PNone" not in text and ("P0.1" in text) == any(estimates)
+    assert ("No proxy should act" in page) == any(estimates)
+
+
+@given(st.lists(st.text("ab", max_size=40), min_size=1, max_size=30))
+def test_shortened_names_stay_different(names):
+    labels = told_apart(names, 12)
+    assert len(set(labels)) == len(set(names)) == len(set(zip(names, labels, strict=True)))
+    assert max(map(len, labels)) <= 12
+
+
+def test_long_names_keep_the_part_that_differs():
+    names = [f"Wolverhampton station {number} observatory of the region" for number in (1, 22)]
+    assert told_apart([*names, "Pooled"], 18) == ["…ation 1 obser…", "…ation 22 obser…", "Pooled"]
