@@ -38,7 +38,7 @@ def calendar_terms(axis: Axis, parts: Sequence[str], usable: int) -> tuple[Array
     return np.hstack(columns), names
 
 
-def _wave(phase: Array, *harmonics: int) -> Array:
+def wave(phase: Array, *harmonics: int) -> Array:
     angles = 2 * np.pi * np.outer(phase, harmonics)
     return np.hstack([np.cos(angles), np.sin(angles)])
 
@@ -68,7 +68,7 @@ def _groups(
     yearly = yearly if step.monthly or span > 3 * _YEAR else min(yearly, 4)
     daily = min(12, int(DAY / size / 2 + 0.01)) if "day" in parts and span >= 3 * DAY else 0
     weekly = "week" in parts and size <= DAY and span >= 21 * DAY and times.calendar == GREGORIAN
-    season, clock = _year_phase(times, step.monthly), times.ticks % DAY / DAY
+    season, clock = year_phase(times, step.monthly), times.ticks % DAY / DAY
     # The sun keeps standard time, but people follow the wall clock across daylight saving.
     wall = times.wall_clock if size < DAY else times.ticks
     weekday, habit = (wall - MONDAY) // DAY % 7, wall % DAY / DAY
@@ -78,25 +78,25 @@ def _groups(
 
     for harmonic in range(1, 13):
         if harmonic <= daily:
-            yield "daily cycle", partial(_wave, clock, harmonic)
+            yield "daily cycle", partial(wave, clock, harmonic)
         if harmonic <= daily and clock_changes:
-            yield "daily cycle by the wall clock", partial(_wave, habit, harmonic)
+            yield "daily cycle by the wall clock", partial(wave, habit, harmonic)
         if harmonic <= yearly:
-            yield "yearly cycle", partial(_wave, season, harmonic)
+            yield "yearly cycle", partial(wave, season, harmonic)
         if harmonic == 2 and weekly:
             yield "weekday", lambda: 1.0 * (weekday[:, None] == np.unique(weekday)[1:])
         if harmonic == 3 and bends and "trend" in parts:
             yield "trend", partial(_bends, position, bends)
     for harmonic in range(1, min(daily, 6) + 1):
         if yearly and harmonic <= 3:
-            seasonal = partial(_product, _wave(clock, harmonic), _wave(season, 1))
+            seasonal = partial(_product, wave(clock, harmonic), wave(season, 1))
             yield "daily cycle by season", seasonal
         if weekly:
             weekend = 1.0 * (weekday[:, None] >= 5)
-            yield "daily cycle at weekends", partial(_product, _wave(habit, harmonic), weekend)
+            yield "daily cycle at weekends", partial(_product, wave(habit, harmonic), weekend)
 
 
-def _year_phase(times: Times, monthly: bool) -> Array:
+def year_phase(times: Times, monthly: bool) -> Array:
     if monthly:
         return times.months % 12 / 12
     january = times.months // 12 * 12

@@ -109,14 +109,15 @@ def _daily_means(
     fields = {
         name: table.field(name, Variable(name)) for name in (CAUSE, EFFECT, *PROXIES, *columns)
     }
-    daily = pd.DataFrame({name: field.mean() for name, field in fields.items()})
+    # The paper's series is the plain daily average.
+    daily = pd.DataFrame({name: field.mean("none") for name, field in fields.items()})
     daily["timestamp"] = fields[CAUSE].times.values
     codes = [note for note in table.notes if "read as missing" in note]
     space = fields[CAUSE].space
     daily.attrs["notes"] = [
         *sheet.notes,
         *codes,
-        *([space.describe_mean(settings.region)] if space else []),
+        *([space.describe_mean(settings.region, plain=True)] if space else []),
     ]
     return daily
 

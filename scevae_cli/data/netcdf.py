@@ -1,7 +1,7 @@
 """netCDF files or an xarray Dataset as a source of series. Grids are read in blocks."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from scevae_cli.data.names import listing, named_like, nearest, present, quote
 from scevae_cli.data.netcdf_values import as_column, masked
 from scevae_cli.data.rows import Rows
 from scevae_cli.data.series import Array, Variable
-from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of, shared_units
+from scevae_cli.data.source import ROW_ORDER, Allowance, Field, column_field, label_of, shared_units
 from scevae_cli.data.space import Space
 from scevae_cli.data.times import Times, appended
 from scevae_cli.errors import require
@@ -290,7 +290,7 @@ class _Blocks:
         block, within = np.divmod(np.unravel_index(index, self.space.shape), self.extents)
         return self._series(self._block(tuple(block))[:, *within])
 
-    def mean(self) -> Array:
+    def mean(self, allowance: Allowance = "difference") -> Array:
         require(
             self.variable.kind == "continuous",
             f"{quote(self.variable.name)} has categories, which have no mean over a grid; "
@@ -300,12 +300,26 @@ class _Blocks:
         require(weights.any(), "the region's cells have no area; check dataset.region")
         box = tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(weights))
         weights = weights[box].ravel()
-        steps, means = max(BLOCK // len(weights), 1), []
+        means, counts = [], np.zeros(len(weights), np.int64)
+        for data in self._in_time(box, self.found):
+            seen = np.isfinite(data)
+            counts += seen.sum(axis=0)
+            with np.errstate(invalid="ignore"):
+                means.append(np.nan_to_num(data) @ weights / (seen @ weights))
+        self.notes += values.codes_note(self.variable.name, self.found)
+        plain, used = np.concatenate(means), (counts > 0) & (weights > 0)
+        if allowance == "none" or (counts[used] == np.isfinite(plain).sum()).all():
+            return self._series(plain)
+        from scevae_cli.data.absences import Mean  # SciPy takes a while to import
+
+        mean = Mean(plain, weights[used], self.rows.stamps, allowance == "ratio")
+        return self._series(mean.of_blocks(data[:, used] for data in self._in_time(box, Counter())))
+
+    def _in_time(self, box: tuple[slice, ...], found: Counter[str]) -> Iterator[Array]:
+        """Successive (step, cell) blocks of a part of the grid."""
+        cells = int(np.prod([span.stop - span.start for span in box]))
+        steps = max(BLOCK // cells, 1)
         for part in self.parts:
             for start in range(0, len(part), steps):
-                data = part.read(slice(start, start + steps), *box).reshape(-1, len(weights))
-                data = values.without_codes(data, self.settings, self.found)
-                with np.errstate(invalid="ignore"):
-                    means.append(np.nan_to_num(data) @ weights / (np.isfinite(data) @ weights))
-        self.notes += values.codes_note(self.variable.name, self.found)
-        return self._series(np.concatenate(means))
+                data = part.read(slice(start, start + steps), *box).reshape(-1, cells)
+                yield values.without_codes(data, self.settings, found)

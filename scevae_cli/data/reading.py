@@ -14,7 +14,7 @@ from scevae_cli.data.file_settings import Settings
 from scevae_cli.data.groups import CALENDAR_GROUPS
 from scevae_cli.data.names import count, fold, listing, matches, nearest, quote
 from scevae_cli.data.series import MIN_STEPS, Array, Loaded, Mask, Series, Variable
-from scevae_cli.data.source import ROW_ORDER, Field, Source
+from scevae_cli.data.source import ROW_ORDER, Allowance, Field, Source
 from scevae_cli.data.space import Coordinate
 from scevae_cli.data.times import with_clock_of
 from scevae_cli.errors import UserError, require
@@ -99,7 +99,7 @@ def locate(wanted: str, key: str, sources: Sequence[Source]) -> tuple[Source, st
 
 
 def _require_alike(field: Field, inside: Mask) -> None:
-    usual, cells = field.mean(), np.flatnonzero(inside).tolist()
+    usual, cells = field.mean("none"), np.flatnonzero(inside).tolist()
     require(
         not any((np.abs(field.cell(cell) - usual) > 1e-9).any() for cell in cells),
         f"{quote(field.variable.name)} holds categories that differ between the places, and "
@@ -237,11 +237,20 @@ class Reading:
             two_valued = field is self.fields[1] and self.settings.outcome == "binary"
             if field.space and (two_valued or field.variable.kind != "continuous"):
                 _require_alike(field, field.space.inside(self.settings.region))
-        measured = [self._placed(field, field.mean()) for field in self.fields]
+        measured = [self._placed(f, f.mean(self._allowance(f))) for f in self.fields]
         means = dict.fromkeys(space.describe_mean(self.settings.region) for space in spaces)
         counts = [int(space.inside(self.settings.region).sum()) for space in spaces]
         loaded = self._assembled(Assembler(self.axis, self.settings), measured, checksum, [*means])
         return replace(loaded, averaged=max(counts, default=1))
+
+    def _allowance(self, field: Field) -> Allowance:
+        """What is modelled in ratios differs between places by a factor."""
+        settings = self.settings
+        offset = 1 + len(settings.causes) + len(settings.proxies) + len(settings.controls)
+        counted = settings.outcome == "count" and field is self.fields[1]
+        if counted or field.variable.log or (settings.offset and field is self.fields[offset]):
+            return "ratio"
+        return "difference"
 
     def _assembled(
         self, assembler: Assembler, measured: list[Measured], checksum: str, how: list[str]

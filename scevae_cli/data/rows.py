@@ -91,6 +91,26 @@ class Rows:
         """A number for each row, shared by those of one place at one time."""
         return pd.factorize(self._keys(self.slots))[0]
 
+    def _shared(self, weights: Array, values: Array) -> Array:
+        """A place's weight, divided among its rows at one time."""
+        return weights / np.bincount(self._visits, np.isfinite(values)).clip(1)[self._visits]
+
+    def of_all_places(self, values: Array, weights: Array, ratios: bool) -> Array:
+        """The mean at each time, with allowance for the places that have no value then."""
+        plain = self.average(values, False, weights)
+        used = (self.slots >= 0) & np.isfinite(values) & (weights > 0)
+        visits = np.count_nonzero(np.bincount(self._visits[used]))
+        places, distinct = pd.factorize(self.cells[used])
+        if visits == len(distinct) * np.isfinite(plain).sum():
+            return plain
+        from scevae_cli.data.absences import Mean  # SciPy takes a while to import
+
+        own = np.empty(len(distinct))
+        own[places] = weights[used]
+        shares = self._shared(np.ones(len(values)), values)[used]
+        mean = Mean(plain, own, self.times, ratios)
+        return mean.of_rows(self.slots[used], places, values[used], shares)
+
     def average(
         self,
         values: Array,
@@ -101,7 +121,7 @@ class Rows:
         """One value for each time: the mean, or the commonest category. `weights` are those of
         the rows' places, which a place's rows share."""
         if weights is not None:
-            weights = weights / np.bincount(self._visits, np.isfinite(values)).clip(1)[self._visits]
+            weights = self._shared(weights, values)
         slots, values = self.slots[subset], values[subset]
         weights = np.ones(len(values)) if weights is None else weights[subset]
         used = (slots >= 0) & np.isfinite(values) & (weights > 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -15,6 +15,14 @@ from scevae_cli.data.space import Space
 from scevae_cli.data.times import Times
 from scevae_cli.errors import require
 
+# How a mean allows for absent places: by their usual difference from the others, by their usual
+# ratio to them, or not at all.
+Allowance = Literal["difference", "ratio", "none"]
+
+
+class Averager(Protocol):
+    def __call__(self, allowance: Allowance = "difference") -> Array: ...
+
 
 @dataclass(frozen=True)
 class Field:
@@ -23,7 +31,7 @@ class Field:
     variable: Variable
     times: Times  # distinct, oldest first; shared by the fields that have the same rows
     space: Space | None
-    mean: Callable[[], Array]  # over the chosen region; without a space, the series itself
+    mean: Averager  # over the chosen region; without a space, the series itself
     cell: Callable[[int], Array]
 
 
@@ -74,8 +82,10 @@ def column_field(
     def cell(index: int) -> Array:
         return rows.average(data, categorical, subset=rows.of_cell.get(index, np.empty(0, int)))
 
-    def mean() -> Array:
+    def mean(allowance: Allowance = "difference") -> Array:
         weights = space.weights(settings.region)[rows.cells] if space else None
-        return rows.average(data, categorical, weights)
+        if weights is None or categorical or allowance == "none":
+            return rows.average(data, categorical, weights)
+        return rows.of_all_places(data, weights, allowance == "ratio")
 
     return Field(variable, rows.times, space, mean, cell)

@@ -100,14 +100,16 @@ class Space:
     def weights(self, region: list[float] | None) -> Array:
         return np.where(self.inside(region), 1.0 if self.areas is None else self.areas, 0.0)
 
-    def describe_mean(self, region: list[float] | None) -> str:
+    def describe_mean(self, region: list[float] | None, plain: bool = False) -> str:
         if (places := self.inside(region).sum()) == 1:
             return "Used the one place in the region."
         how = "which count alike" if self.areas is None else "weighted by area"
-        return (
-            f"Mean of {places:,} places ({' by '.join(self.sizes)}), {how}: "
-            "at each step, of those that have a value."
+        gaps = (
+            "at each step, of those that have a value"
+            if plain
+            else "one that lacks a value counts with its usual departure from the others"
         )
+        return f"Mean of {places:,} places ({' by '.join(self.sizes)}), {how}: {gaps}."
 
     def is_like(self, other: "Space") -> bool:
         """Whether it has the same cells in the same order."""

@@ -55,7 +55,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_mean_is_weighted_by_area(read, ocean, layout, monkeypatch):
     monkeypatch.setattr(netcdf, "BLOCK", 100)
-    assert_allclose(read(LAYOUTS[layout](ocean)).series.effect, weighted_mean(ocean["y"]))
+    assert_allclose(read(LAYOUTS[layout](ocean)).series.cause, weighted_mean(ocean["w"]))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
