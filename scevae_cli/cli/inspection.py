@@ -63,7 +63,9 @@ def inspect(file: str, overrides: Sequence[str]) -> None:
                 break
         raise
     print(text, end="\n\n")
-    print("To start from, with your own choice of cause, effect, controls and proxies:")
+    if guessed := " and ".join(role for role in _ROLES if role not in given):
+        print(f"Put in your own {guessed}: this command only takes the first columns of numbers.")
+    print("To start from, with your own choice of controls and proxies:")
     print(f"  {_command(file, overrides, given, columns)}")
 
 
@@ -138,7 +140,8 @@ def _describe(name: str, field: Field) -> _Column:
         kinds = {1: "constant", 2: "binary"}
         whole = "whole numbers" if not (seen % 1).any() else "numbers"
         kind = kinds.get(len(np.unique(seen)), whole if kind == "continuous" else kind)
-        span = f"{seen.min():.6g} to {seen.max():.6g}"
+        digits = 15 if whole == "whole numbers" else 6  # they may be dates, as 20240131
+        span = f"{seen.min():.{digits}g} to {seen.max():.{digits}g}"
         [found] = glitches.screen([(data, variable)])
         remarks = []
         for word, marked in (("glitch", found.glitches), ("extreme", found.doubtful)):

@@ -240,7 +240,7 @@ class Assembler:
         for data, variable in items:
             seen = data[self.selected & np.isfinite(data)]
             if len(seen) < _FEWEST_VALUES or _constant(seen):
-                few = f"has only {count(len(seen), 'value')}"
+                few = f"has only {count(len(seen), 'value')}" if len(seen) else "has no values"
                 reason = few if len(seen) < _FEWEST_VALUES else "is constant"
                 notes.append(f"Warning: dropped the {role} {variable.name}, which {reason}.")
             else:

@@ -9,7 +9,7 @@ The readers are imported on use, so that a mistake in the settings is reported a
 
 import hashlib
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -20,21 +20,42 @@ from scevae_cli.errors import UserError
 
 if TYPE_CHECKING:
     from scevae_cli.data.reading import Grid, Reading
+    from scevae_cli.data.sheet import Wanted
+    from scevae_cli.data.source import Source
 
 __all__ = ["Settings", "from_memory", "grid_from_memory", "load", "open_grid"]
+_COLUMNS_SEARCHED = 30
+
+
+def _reading(
+    sources: "Callable[[Wanted], Sequence[Source]]", settings: Settings, columns: Sequence[str]
+) -> "Reading":
+    from scevae_cli.data import formats
+    from scevae_cli.data.reading import Reading
+    from scevae_cli.data.rows import RepeatedTime
+
+    wanted = formats.wanted(settings, columns)
+    try:
+        return Reading(sources(wanted), settings, columns)
+    except RepeatedTime as error:
+        if error.station:
+            raise
+    # Unused columns are not read, and the message should name one that tells the rows apart.
+    return Reading(sources(wanted._replace(leading=_COLUMNS_SEARCHED)), settings, columns)
 
 
 @contextmanager
 def _open(settings: Settings, columns: Sequence[str]) -> "Iterator[tuple[Reading, str]]":
     from scevae_cli.data import formats
-    from scevae_cli.data.reading import Reading
 
     files = formats.paths(settings)
     with ExitStack() as stack:
         try:
-            wanted = formats.wanted(settings, columns)
-            sources = stack.enter_context(formats.open_files(files, settings, wanted))
-            reading = Reading(sources, settings, columns)
+            reading = _reading(
+                lambda wanted: stack.enter_context(formats.open_files(files, settings, wanted)),
+                settings,
+                columns,
+            )
         except UserError as error:
             file = shlex.quote(str(files[0])) if len(files) == 1 else "FILE"
             raise UserError(f"{error} (to see how it is read: scevae inspect {file})") from error
@@ -53,10 +74,8 @@ def open_grid(settings: Settings, seed: int) -> "Grid":
 
 def _in_memory(data: object, settings: Settings, columns: Sequence[str]) -> "Reading":
     from scevae_cli.data import formats
-    from scevae_cli.data.reading import Reading
 
-    source = formats.open_memory(data, settings, formats.wanted(settings, columns))
-    return Reading([source], settings, columns)
+    return _reading(lambda wanted: [formats.open_memory(data, settings, wanted)], settings, columns)
 
 
 def from_memory(data: object, settings: Settings, columns: Sequence[str] = ()) -> Loaded:

@@ -1,5 +1,6 @@
 """How the rows of a file, or of several appended, fall on distinct times and places."""
 
+import shlex
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,27 @@ from scevae_cli.data.series import Array
 from scevae_cli.data.times import Times, chosen_step, floor
 from scevae_cli.data.values import row_name
 from scevae_cli.errors import UserError
+
+
+class RepeatedTime(UserError):
+    """Its message names the column that would tell the rows apart, if that is known."""
+
+    def __init__(self, problem: str, station: str | None = None) -> None:
+        self.problem, self.station = problem, station
+        super().__init__(problem, station)
+
+    def __str__(self) -> str:
+        merge = "dataset.repeats=mean, first or last"
+        if self.station is None:
+            return (
+                f"{self.problem}; set {merge}, or add the column that tells them apart to "
+                "dataset.time or dataset.station"
+            )
+        setting = shlex.quote(f"dataset.station={self.station}")
+        return (
+            f"{self.problem}, and {quote(self.station)} tells them apart; set {setting} if it "
+            f"names places, or else {merge}"
+        )
 
 
 class Rows:
@@ -50,11 +72,9 @@ class Rows:
                 self.notes += [shared] * bool(left_out.any())
             if repeated.any() and not settings.step:
                 at = int(np.argmax(repeated))
-                raise UserError(
+                raise RepeatedTime(
                     f"{self.stamps.source}: {row_name(self.index, at)} repeats the time "
-                    f"{self.stamps.label(at)} of {row_name(self.index, first[at])}; set "
-                    "dataset.repeats=mean, first or last, or add the column that tells them apart "
-                    "to dataset.time or dataset.station"
+                    f"{self.stamps.label(at)} of {row_name(self.index, first[at])}"
                 )
         if repeated.any():
             action = "Left out" if settings.repeats in ("first", "last") else "Averaged"

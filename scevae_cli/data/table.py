@@ -19,7 +19,7 @@ from scevae_cli.data.names import (
     quote,
     split_units,
 )
-from scevae_cli.data.rows import Rows
+from scevae_cli.data.rows import RepeatedTime, Rows
 from scevae_cli.data.series import Variable
 from scevae_cli.data.sheet import UNNAMED, Sheet, Wanted, data_rows, has_figures
 from scevae_cli.data.source import ROW_ORDER, Field, column_field, label_of, shared_units
@@ -136,9 +136,22 @@ class Table:
                     f"{self.file} has rows for several places, but no column that reads as time; "
                     "name it in dataset.time, or set 'dataset.time=[]' for the order of the rows",
                 )
-        rows = Rows(times, index, cells, settings)
+        try:
+            rows = Rows(times, index, cells, settings)
+        except RepeatedTime as error:
+            raise RepeatedTime(error.problem, self._telling_apart(times)) from None
         self.notes += rows.notes
         return rows, space
+
+    def _telling_apart(self, times: Times) -> str | None:
+        """The column with the fewest labels that leaves one row for each time and label."""
+        frame = self._frame.loc[:, ~self._frame.columns.duplicated()]
+        sizes = frame.drop(columns=[*self._time_names, *self._variables], errors="ignore").nunique()
+        for name in sizes[sizes <= len(frame) / _FEWEST_ROWS].sort_values(kind="stable").index:
+            unique = pd.MultiIndex.from_arrays([times.ticks, frame[name]]).is_unique
+            if unique and not time_search.could_be_time(name, list(map(str, frame[name][:12]))):
+                return str(name)
+        return None
 
     def _places(self, times: Times) -> places.Places:
         settings, names = self.settings, list(self._frame.columns)

@@ -3,6 +3,7 @@
 import shlex
 from unittest.mock import patch
 
+import pandas as pd
 import pytest
 
 from scevae_cli.cli import main
@@ -79,3 +80,24 @@ def test_an_unreadable_file_shows_its_columns_before_the_error(inspect, table, r
     assert "column_4" in printed and "no header" in error
     assert "scevae inspect a.csv" in refusal(path="a.csv")
     assert "did you mean dataset.header" in inspect("a.csv", "dataset.heder=1")[2]
+
+
+def test_roles_are_said_to_be_only_the_first_columns(inspect, table):
+    table.to_csv("a.csv", index=False)
+    assert "your own cause and effect: this command only takes the first" in inspect("a.csv")[1]
+    assert "only takes" not in inspect("a.csv", "dataset.cause=x", "dataset.effect=y")[1]
+
+
+def test_a_repeated_time_names_the_column_that_tells_the_rows_apart(inspect, table, refusal):
+    table["date"] = table["date"].dt.strftime("%Y%m%d")
+    cities = pd.concat([table.assign(land="CH", city=city) for city in ("Basel", "Bern")])
+    cities.to_csv("a.csv", index=False)
+    _, printed, error = inspect("a.csv")
+    assert "20200101 to 20200330" in printed
+    for message in (error, refusal(cities)):
+        assert message.index("set dataset.station=city") < message.index("dataset.repeats")
+    assert "station=" not in refusal(cities.assign(city="Basel"))
+
+
+def test_an_empty_proxy_is_said_to_have_no_values(read, table):
+    assert "proxy x, which has no values" in " ".join(read(table.assign(x=None), proxies="x").notes)
