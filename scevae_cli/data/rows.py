@@ -1,5 +1,6 @@
 """How the rows of a file, or of several appended, fall on distinct times and places."""
 
+import shlex
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,27 @@ from scevae_cli.data.series import Array
 from scevae_cli.data.times import Times, chosen_step, floor
 from scevae_cli.data.values import row_name
 from scevae_cli.errors import UserError
+
+
+class RepeatedTime(UserError):
+    """Its message names the column that would tell the rows apart, if that is known."""
+
+    def __init__(self, problem: str, station: str | None = None) -> None:
+        self.problem, self.station = problem, station
+        super().__init__(problem, station)
+
+    def __str__(self) -> str:
+        merge = "dataset.repeats=mean, first or last"
+        if self.station is None:
+            return (
+                f"{self.problem}; set {merge}, or add the column that tells them apart to "
+                "dataset.time or dataset.station"
+            )
+        setting = shlex.quote(f"dataset.station={self.station}")
+        return (
+            f"{self.problem}, and {quote(self.station)} tells them apart; set {setting} if it "
+            f"names places, or else {merge}"
+        )
 
 
 class Rows:
@@ -50,11 +72,9 @@ class Rows:
                 self.notes += [shared] * bool(left_out.any())
             if repeated.any() and not settings.step:
                 at = int(np.argmax(repeated))
-                raise UserError(
+                raise RepeatedTime(
                     f"{self.stamps.source}: {row_name(self.index, at)} repeats the time "
-                    f"{self.stamps.label(at)} of {row_name(self.index, first[at])}; set "
-                    "dataset.repeats=mean, first or last, or add the column that tells them apart "
-                    "to dataset.time or dataset.station"
+                    f"{self.stamps.label(at)} of {row_name(self.index, first[at])}"
                 )
         if repeated.any():
             action = "Left out" if settings.repeats in ("first", "last") else "Averaged"
@@ -91,6 +111,26 @@ class Rows:
         """A number for each row, shared by those of one place at one time."""
         return pd.factorize(self._keys(self.slots))[0]
 
+    def _shared(self, weights: Array, values: Array) -> Array:
+        """A place's weight, divided among its rows at one time."""
+        return weights / np.bincount(self._visits, np.isfinite(values)).clip(1)[self._visits]
+
+    def of_all_places(self, values: Array, weights: Array, ratios: bool) -> Array:
+        """The mean at each time, with allowance for the places that have no value then."""
+        plain = self.average(values, False, weights)
+        used = (self.slots >= 0) & np.isfinite(values) & (weights > 0)
+        visits = np.count_nonzero(np.bincount(self._visits[used]))
+        places, distinct = pd.factorize(self.cells[used])
+        if visits == len(distinct) * np.isfinite(plain).sum():
+            return plain
+        from scevae_cli.data.absences import Mean  # SciPy takes a while to import
+
+        own = np.empty(len(distinct))
+        own[places] = weights[used]
+        shares = self._shared(np.ones(len(values)), values)[used]
+        mean = Mean(plain, own, self.times, ratios)
+        return mean.of_rows(self.slots[used], places, values[used], shares)
+
     def average(
         self,
         values: Array,
@@ -101,7 +141,7 @@ class Rows:
         """One value for each time: the mean, or the commonest category. `weights` are those of
         the rows' places, which a place's rows share."""
         if weights is not None:
-            weights = weights / np.bincount(self._visits, np.isfinite(values)).clip(1)[self._visits]
+            weights = self._shared(weights, values)
         slots, values = self.slots[subset], values[subset]
         weights = np.ones(len(values)) if weights is None else weights[subset]
         used = (slots >= 0) & np.isfinite(values) & (weights > 0)
