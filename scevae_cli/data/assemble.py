@@ -9,6 +9,7 @@ import numpy as np
 
 from scevae_cli.data import glitches, summary
 from scevae_cli.data.axis import Axis
+from scevae_cli.data.clocks import Clock, Clocks
 from scevae_cli.data.cycles import calendar_terms, selection
 from scevae_cli.data.file_settings import MAX_CAUSES, MAX_CONTROLS, Settings
 from scevae_cli.data.groups import from_calendar, groups_of
@@ -28,7 +29,8 @@ class Assembler:
     def __init__(self, axis: Axis, settings: Settings, places: Places | None = None) -> None:
         self.axis, self.settings, self.places = axis, settings, places
         self.selected = self._by_step(selection(axis, settings))
-        self._calendars: dict[int, tuple[Array, list[str]]] = {}
+        self._clocks = Clocks(axis)
+        self._calendars: dict[tuple[int, Clock], tuple[Array, list[str]]] = {}
 
     def series(self, measured: Sequence[Measured]) -> tuple[Series, list[str]]:
         """From the first cause, the effect, the other causes, the proxies, the controls, and the
@@ -52,7 +54,11 @@ class Assembler:
             f"the controls make {len(controls)} columns, one for each category, which is too many "
             f"for {used.sum():,} steps (the limit is half the steps, or {MAX_CONTROLS}); use fewer",
         )
-        calendar, terms = self._calendar(int(used.sum()))
+        clock = Clock()
+        if "day" in settings.calendar and not self.places:
+            clock = self._clocks.best([cause, effect])
+        notes += clock.notes
+        calendar, terms = self._calendar(int(used.sum()), clock)
         groups = None
         if settings.by:
             groups = groups_of(
@@ -122,11 +128,12 @@ class Assembler:
     def _stack(self, items: Sequence[Measured]) -> Array:
         return np.column_stack([np.empty((len(self.selected), 0)), *(data for data, _ in items)])
 
-    def _calendar(self, usable: int) -> tuple[Array, list[str]]:
-        if usable not in self._calendars:  # only the last is kept: cells mostly have the same gaps
-            columns, terms = calendar_terms(self.axis, self.settings.calendar, usable)
-            self._calendars = {usable: (self._by_step(columns), terms)}
-        return self._calendars[usable]
+    def _calendar(self, usable: int, clock: Clock) -> tuple[Array, list[str]]:
+        key = usable, clock
+        if key not in self._calendars:  # only the last is kept: cells mostly have the same gaps
+            columns, terms = calendar_terms(self._clocks.on(clock), self.settings.calendar, usable)
+            self._calendars = {key: (self._by_step(columns), terms)}
+        return self._calendars[key]
 
     def _refuse(self, data: Array, variable: Variable, wrong: Mask, problem: str) -> None:
         if wrong.any():

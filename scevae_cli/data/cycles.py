@@ -94,6 +94,8 @@ def _groups(
         if weekly:
             weekend = 1.0 * (weekday[:, None] >= 5)
             yield "daily cycle at weekends", partial(_product, wave(habit, harmonic), weekend)
+            if clock_changes and size > HOUR:  # summer's steps fall on other hours than winter's
+                yield "daily cycle at weekends", partial(_product, wave(clock, harmonic), weekend)
 
 
 def year_phase(times: Times, monthly: bool) -> Array:

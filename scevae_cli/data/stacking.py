@@ -7,8 +7,9 @@ import numpy as np
 
 from scevae_cli.data.assemble import Measured
 from scevae_cli.data.axis import Axis
+from scevae_cli.data.clocks import Clock, Clocks
 from scevae_cli.data.cycles import calendar_terms
-from scevae_cli.data.names import listing
+from scevae_cli.data.names import count, listing
 from scevae_cli.data.series import (
     MAX_BEND_VALUES,
     MAX_STEPS,
@@ -57,8 +58,14 @@ def stack(
     columns = np.full((len(measured), len(days)), np.nan)
     columns[:, days >= 0] = np.hstack(tables)
     most = MAX_BEND_VALUES // len(days)
-    own = cache(lambda first, end: _own_calendar(axis.part(slice(first, end)), parts, most))
-    calendars = [own(span[0], span[-1] + 1) for span in spans]
+    clocks = cache(lambda first, last: Clocks(axis.part(slice(first, last + 1))))
+    own = cache(lambda period, clock: _own_calendar(period.on(clock), parts, most))
+    periods = [clocks(span[0], span[-1]) for span in spans]
+    found = [
+        period.best(list(table[:2])) if "day" in parts else Clock()
+        for period, table in zip(periods, tables, strict=True)
+    ]
+    calendars = list(map(own, periods, found))
     calendar = np.zeros((len(days), max(terms.shape[1] for terms in calendars)))
     for end, terms in zip(np.cumsum(gap + lengths), calendars, strict=True):
         calendar[end - len(terms) : end, : terms.shape[1]] = terms
@@ -69,6 +76,10 @@ def stack(
         + ". "
         f"Lags reach back {gap - MARGIN} steps at most."
     ]
+    if hidden := len(found) - found.count(Clock()):
+        notes.append(
+            f"The calendar terms of {count(hidden, 'place')} follow a clock that the data show."
+        )
     if short:
         notes.append(f"Places left out, with under {FEWEST_STEPS} steps: {listing(short)}.")
     stacked = [(column, variable) for column, (_, variable) in zip(columns, measured, strict=True)]
@@ -81,6 +92,6 @@ def _own_calendar(axis: Axis, parts: Sequence[str], most: int) -> Array:
     if len(time) < STEPS_FOR_A_TREND:
         parts = [part for part in parts if part != "trend"]
     cycles, _ = calendar_terms(axis, parts, min(len(time), 10 * most))
-    count = min(len(time) // STEPS_PER_BEND, most) if {"trend", "year"} <= set(parts) else 0
-    orders = np.arange(1, bends_of(time, count) + 1)
+    bends = min(len(time) // STEPS_PER_BEND, most) if {"trend", "year"} <= set(parts) else 0
+    orders = np.arange(1, bends_of(time, bends) + 1)
     return np.column_stack([cycles, np.cos(np.pi * np.outer(np.linspace(0, 1, len(time)), orders))])
