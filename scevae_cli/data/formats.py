@@ -141,6 +141,7 @@ def open_files(files: Sequence[Path], settings: Settings, names: Wanted) -> Iter
         for path in files:
             label = path.name if unique else str(path)
             content: Sheet | xr.Dataset
+            require(path.stat().st_size, f"{label} is empty; check dataset.path")
             with readable(path):
                 if _kind(path) == "netCDF":
                     content = stack.enter_context(_open_netcdf(path))

@@ -212,3 +212,9 @@ def test_any_dialect_and_scale_round_trips(tmp_path_factory, separator, decimal,
     frame.to_csv(path, sep=separator, decimal=decimal, lineterminator=end, index=False)
     series = file.load(option("dataset", "file", path=str(path), cause="w", effect="y"), 0).series
     assert_array_equal(np.c_[series.cause, series.effect], values)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "dta", "nc"])
+def test_an_empty_file_is_called_empty_in_any_format(refusal, tmp_path, suffix):
+    (path := tmp_path / f"a.{suffix}").touch()
+    assert f"a.{suffix} is empty" in refusal(path)
