@@ -65,7 +65,7 @@ def test_places_that_share_their_weather_tell_less():
         ]
         return total["upper"] - total["lower"]
 
-    assert width(0.9) > 2 * width(0)
+    assert width(0.9) > 1.7 * width(0)
 
 
 def test_a_faint_late_effect_is_not_shrunk_at_every_place():

@@ -29,7 +29,8 @@ def city():
 @pytest.fixture(scope="module")
 def heat(city):
     options = {"outcome": "count", "exogenous": True, "horizon": 21, "reference": 20}
-    return estimate(city, "temperature", "deaths", **options, **QUICK)
+    # PM10 rises with the weather, and `log_ratio` leaves out what acts through it.
+    return estimate(city, "temperature", "deaths", controls=["pm10"], **options, **QUICK)
 
 
 def test_a_curved_response_leads_with_its_curve(heat):
