@@ -82,7 +82,7 @@ def shortened(name: str, most: int) -> str:
 
 
 def told_apart(names: Sequence[str], most: int) -> list[str]:
-    """Shortened so that different names stay different: to the part that differs, or by a number."""
+    """Shortened so that names stay apart: to the part that differs, or by a number."""
     alike = defaultdict(list)
     for name in dict.fromkeys(names):
         alike[shortened(name, most)].append(name)
@@ -167,7 +167,7 @@ def whole_tick_labels(ax: Axes) -> None:
     ax.yaxis.set_major_formatter(tick_label)
 
 
-def tick_label(value: float, _position: int | None = None) -> str:
+def tick_label(value: float, _position: float | None = None) -> str:
     """A ratio's ticks may differ only in a late digit."""
     return Formatter.fix_minus(f"{value:z.{10 if abs(value) < 1e6 else 6}g}")
 
