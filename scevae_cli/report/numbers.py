@@ -45,6 +45,8 @@ def plus_minus(mean: float, error: float, decimals: int | None = None) -> str:
     """A mean with its error, or alone where one value gave no error."""
     if not math.isfinite(mean):
         return UNKNOWN
+    if error < 1e-12 * abs(mean):  # all that rounding leaves of equal values
+        error = 0.0
     parts = [mean, error] if math.isfinite(error) else [mean]
     if decimals is None:
         return " ± ".join(number(part, error) for part in parts)

@@ -35,6 +35,11 @@ def test_one_seed_has_no_error():
     assert plus_minus(0.25, float("nan"), 3) == "0.250"
 
 
+def test_equal_values_show_no_rounding_residue_as_their_error():
+    assert plus_minus(5 / 6, 4.1e-17) == "0.833 ± 0"
+    assert plus_minus(5e-17, 4.1e-17) == "5.0e-17 ± 4.1e-17"
+
+
 TABLE = Table("a_b", ["name"], [["[x] 5% $\\input{y} | <b>\n\x1b[2J"]])
 
 
