@@ -8,6 +8,8 @@ prepare() {
     echo "Installing scevae into $venv" >&2
     # Without --clear, an environment keeps the Python that first made it.
     "${PYTHON:-python$(<"$root/.python-version")}" -m venv --clear "$venv"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root$extras"
+    # Most of PyTorch is never imported, so compiling it all would only lengthen the wait.
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+        --editable "$root$extras"
     cp "$root/pyproject.toml" "$venv/installed.toml"
 }

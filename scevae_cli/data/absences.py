@@ -53,7 +53,7 @@ class Mean:
         present = sparse.csr_array((shares, (steps, places)), shape)
         sums = sparse.csr_array((shares * values, (places, steps)), shape[::-1]) @ self.fitted
         alike = bool((values == self.plain[steps]).all())
-        return self._steady(_Record(present, sums, alike, values.min() < 0))
+        return self._steady(_Record(present, sums, alike, bool(values.min() < 0)))
 
     def of_blocks(self, blocks: Iterable[Array]) -> Array:
         """From successive (step, place) blocks. One bit of each value is kept."""

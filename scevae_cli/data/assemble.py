@@ -50,7 +50,7 @@ class Assembler:
             self._usable(*item, effect, effect_variable)
         used = self._usable(cause, cause_variable, effect, effect_variable)
         require(
-            len(controls) <= min(MAX_CONTROLS, used.sum() // 2),
+            len(controls) <= min(MAX_CONTROLS, int(used.sum()) // 2),
             f"the controls make {len(controls)} columns, one for each category, which is too many "
             f"for {used.sum():,} steps (the limit is half the steps, or {MAX_CONTROLS}); use fewer",
         )

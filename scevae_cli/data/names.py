@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import SupportsInt
 
 _WITH_UNITS = re.compile(r"(.*\S)\s*[(\[](.*)[)\]]")
 
@@ -63,5 +64,5 @@ def listing(items: Iterable[str], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def count(number: int, noun: str) -> str:
+def count(number: SupportsInt, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

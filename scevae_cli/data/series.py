@@ -117,8 +117,8 @@ class Series:
         """The degrees of freedom that the course of the years takes, beside `calendar`."""
         if self.places or not self.seasons_differ:
             return 0
-        most = min(self.learning_rows.sum() // STEPS_PER_BEND, MAX_BEND_VALUES // len(self))
-        return bends_of(self.time, int(most))
+        most = min(int(self.learning_rows.sum()) // STEPS_PER_BEND, MAX_BEND_VALUES // len(self))
+        return bends_of(self.time, most)
 
     @property
     def test_start(self) -> int:

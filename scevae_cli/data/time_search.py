@@ -127,7 +127,7 @@ def _is_as_named(cells: pd.Series, role: str) -> bool:
     values, highest = _numbers(cells), _HIGHEST.get(role, -1)
     if not len(values):
         return date_text.mostly(cells, re.compile(date_text.TIME_START).match)
-    return not (values % 0.5).any() and values.min() >= 0 and values.max() <= highest
+    return bool(not (values % 0.5).any() and values.min() >= 0 and values.max() <= highest)
 
 
 def _is_even(values: Array) -> bool:
@@ -136,7 +136,7 @@ def _is_even(values: Array) -> bool:
 
 
 def _are_years(values: Array) -> bool:
-    return _is_even(values) and values.min() >= 1500 and values.max() < 2400
+    return bool(_is_even(values) and values.min() >= 1500 and values.max() < 2400)
 
 
 def _spells_dates(cells: pd.Series) -> bool:

@@ -173,4 +173,5 @@ class Curves:
         variable, family = series.effect_variable, FAMILIES[series.outcome]
         means = self.fit.outcome(np.full((1, len(series)), self.reference))[0, 0, series.selected]
         bins = np.array_split(np.sort(variable.to_user(means)), min(LEVELS, len(means)))
-        return [(family.link(variable.from_user(b.mean())), len(b) / len(means)) for b in bins]
+        levels = family.link(variable.from_user(np.array([part.mean() for part in bins])))
+        return [(level, len(part) / len(means)) for level, part in zip(levels, bins, strict=True)]

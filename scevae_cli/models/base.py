@@ -99,7 +99,7 @@ class Fit(ABC):
         """(draw,) the mean predictor with the cause held at `dose`, up to a constant."""
         selected = self.series.selected
         # Y takes some steps to settle at a new dose.
-        settled = selected & (np.cumsum(selected) > min(50, selected.sum() // 3))
+        settled = selected & (np.cumsum(selected) > min(50, int(selected.sum()) // 3))
         return self.outcome(np.full((1, len(selected)), dose))[0] @ settled / settled.sum()
 
     def dose_lag_response(self, dose: float, horizon: int) -> Array | None:

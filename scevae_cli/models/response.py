@@ -116,7 +116,7 @@ class LagResponse(Fit):
         gains = np.zeros_like(changes)
         with np.errstate(over="ignore", invalid="ignore"):
             for part in np.array_split(means, min(LEVELS, len(means))):
-                base = self._family.link(part.mean()) - moved
+                base = self._family.link(part.mean(keepdims=True)) - moved
                 gains += len(part) * (self._family.mean(base + changes) - self._family.mean(base))
             return np.diff(gains, prepend=0) / len(means) / (high - low)
 

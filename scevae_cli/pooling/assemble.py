@@ -112,7 +112,7 @@ class Pooling:
         # Ratios are pooled as such, since the places differ in what they are ratios of.
         own_units = None if sizes.ratio_name(series) else np.asarray
         metrics = {
-            "reference": float(cause.to_user(reference) if asked in named else asked),
+            "reference": float(cause.to_user(np.array(reference)) if asked in named else asked),
             "least_risk": curve.least.map(cause.to_user).interval(),
             "doses": at_percentiles(series, doses, self.observed, total, own_units),
             "curved": None if "unchecked" in self._states else curve.curved,

@@ -4,12 +4,9 @@ import errno
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from scevae_cli.errors import UserError
 
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 _NO_ROOM = {getattr(errno, name, None) for name in ("ENOSPC", "EDQUOT", "EFBIG")} - {None}
 # Where torch and C++ libraries run out of memory, they say so only in a RuntimeError's text.
 _NO_MEMORY = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
@@ -54,7 +51,7 @@ def _of_the_machine(error: BaseException) -> str:
     return ""
 
 
-def in_halves(
+def in_halves[Item, Made](
     work: Callable[[Sequence[Item]], Sequence[Made]], items: Sequence[Item]
 ) -> list[Made | Failure]:
     """`work` on all items at once, or else on each half, until those that fail are alone."""

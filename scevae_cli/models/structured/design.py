@@ -282,4 +282,4 @@ def _channels(
             channels += [Channel(proxy, column, timing, limited) for column in columns.T]
     channels.sort(key=lambda channel: -channel.timing.relevance)
     tied = sum(channel.timing.relevance > alignment.chi_squared_bar(1) for channel in channels)
-    return tuple(channels[: min(max(tied, FEW_PROXIES), rows.sum() // STEPS_PER_CHANNEL)])
+    return tuple(channels[: min(max(tied, FEW_PROXIES), int(rows.sum()) // STEPS_PER_CHANNEL)])

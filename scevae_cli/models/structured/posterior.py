@@ -114,7 +114,7 @@ class Response:
         inflation, days = design_effect(self.influence @ total, self.series)
         influence = self.influence[self.influence.any(axis=1)]
         precision = mode.posterior.precision.copy()
-        count = self.solution.design.rows.sum()
+        count = int(self.solution.design.rows.sum())
         spent = sum(
             mode.freedom[at].sum() for key, at in system.at.items() if key.equation == OUTCOME
         )

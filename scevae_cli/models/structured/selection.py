@@ -124,7 +124,7 @@ def _richer(
         yield _refitted(first, design, replace(first.structure, direct=direct))
     # A dimension needs two proxies to be tested by, unless they are few and its timing can serve.
     count = min(len(design.channels), MOST_CHANNELS)
-    room = count if count <= FEW else count // 2, design.rows.sum() // STEPS_PER_DIMENSION
+    room = count if count <= FEW else count // 2, int(design.rows.sum()) // STEPS_PER_DIMENSION
     for dims in range(2, min(most_dims, *room) + 1):
         yield _from_proxies(design, dims)
 

@@ -83,5 +83,5 @@ def attenuation(latent: Solution, series: Series, predictor: Array, share: float
     keys = [Key(OUTCOME, Role.LOADING, dim) for dim in latent.structure.shown]
     loadings = latent.pilot.spread * [latent.mode.value(key) for key in keys]
     unknown = latent.pilot.given_cause.variance[latent.design.rows].mean(axis=0) @ loadings**2
-    variance = share * unknown * latent.design.outcome_unit**2
+    variance = float(share * unknown * latent.design.outcome_unit**2)
     return FAMILIES[series.outcome].attenuation(predictor[latent.design.rows], variance)
