@@ -1,15 +1,14 @@
 # Sourced by run.sh and test.sh. PYTHON picks another interpreter than that of .python-version.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-# prepare VENV [EXTRAS]: install the project there, unless that is done for this pyproject.toml.
+# prepare VENV [EXTRAS [PIP_FLAG]]: install the project, unless that is done for this pyproject.toml.
 prepare() {
     local venv=$1 extras=${2:-}
     cmp -s "$root/pyproject.toml" "$venv/installed.toml" && return
     echo "Installing scevae into $venv" >&2
     # Without --clear, an environment keeps the Python that first made it.
     "${PYTHON:-python$(<"$root/.python-version")}" -m venv --clear "$venv"
-    # Most of PyTorch is never imported, so compiling it all would only lengthen the wait.
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "${@:3}" \
         --editable "$root$extras"
     cp "$root/pyproject.toml" "$venv/installed.toml"
 }
