@@ -170,7 +170,9 @@ def each_proxy(trial: Trial) -> Finding:
         return "skipped", "No proxy can be spared."
     name, other = max(others.items(), key=lambda e: abs(e[1].value - full.value) / e[1].error)
     found = f"The total effect moves most without {name}, from {full} to {other}"
-    if trial.alarming(other.value - full.value, max(other.error, full.error)):
+    # The refit's error bounds that of the move. The full fit's also has the misfit that a bad proxy
+    # makes, which would excuse it.
+    if trial.alarming(other.value - full.value, other.error):
         return "failed", f"{found}: it may be caused by the cause or the outcome, or stand alone."
     return "passed", f"{found}."
 

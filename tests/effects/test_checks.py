@@ -35,6 +35,13 @@ def test_each_check_fires_on_a_system_built_to_break_it(name):
     assert checks.ALL[name](trial)[0] == "failed"
 
 
+def test_a_proxy_is_not_excused_by_the_misfit_that_it_makes():
+    trial = checks.Trial(fit(load(BROKEN["each proxy"](3000)).series), fit_all, 30, 0)
+    outcome, message = checks.each_proxy(trial)
+    assert outcome == "failed"
+    assert "without x3" in message
+
+
 def test_a_failed_check_lowers_the_verdict():
     table = BROKEN["residual autocorrelation"](0)
     assert checked(table, "none")["verdict"] == "identified"
