@@ -29,7 +29,9 @@ GAIN_TERMS, STEPS_PER_LEVEL_TERM = 4, 30
 # Prior odds that an optional term is needed.
 LIKELY, POSSIBLE, RARE = 1.0, 0.15, 0.02
 FLAT = 100.0  # a prior standard deviation
-BEND_SIZES, WAVE = np.array([0.5, 1.0]), 1.2
+# The bends after z^2 are waves: a sine saturates, and the quicker two sharpen a kink or a knee.
+WAVES = ((1.2, np.imag), (2.0, np.real), (2.4, np.imag))
+BEND_SIZES = np.array([0.5, 1.0, 1.0, 0.5])
 
 
 class Moments(NamedTuple):
@@ -42,14 +44,18 @@ class Moments(NamedTuple):
         return Moments(self.mean / spread, self.variance / spread**2)
 
     def bends(self, dim: int) -> tuple[list[Array], list[Array]]:
-        """The expectations of an even and an odd curve of a standard z, and of their slopes.
+        """The expectations of some curves of a standard z, and of their slopes.
 
-        They are z^2 - 1 and a sine less its linear part, so neither has a mean or a mean slope.
+        They are z^2 - 1 and waves less their best parabola, so none has a mean or a mean slope.
         """
         mean, variance = self.mean[:, dim], self.variance[:, dim]
-        damping, line = np.exp(-variance * WAVE**2 / 2), WAVE * np.exp(-(WAVE**2) / 2)
-        values = [mean**2 + variance - 1, damping * np.sin(WAVE * mean) - line * mean]
-        return values, [2 * mean, WAVE * damping * np.cos(WAVE * mean) - line]
+        square = mean**2 + variance - 1
+        values, slopes = [square], [2 * mean]
+        for rate, part in WAVES:
+            wave, share = np.exp(1j * rate * mean - rate**2 * variance / 2), np.exp(-(rate**2) / 2)
+            values.append(part(wave - share * (1 + 1j * rate * mean - rate**2 * square / 2)))
+            slopes.append(part(1j * rate * (wave - share * (1 + 1j * rate * mean))))
+        return values, slopes
 
 
 class Pilot(NamedTuple):

@@ -21,6 +21,7 @@ from scevae_cli.models.structured.placebos import Placebos, doubts_of
 from scevae_cli.models.structured.shrinkage import SURE, Doubts
 from scevae_cli.models.structured.solution import (
     ROUGH,
+    WORTH_A_SWAP,
     Solution,
     first_fit,
     first_scales,
@@ -30,7 +31,7 @@ from scevae_cli.models.structured.solution import (
     with_proxy_shape,
 )
 from scevae_cli.models.structured.terms import CAUSE, OUTCOME, Key, Kind, Node, Role
-from scevae_cli.models.structured.verdict import Ruling, ruling_on
+from scevae_cli.models.structured.verdict import Ruling, ruling_on, shows_every_dimension
 
 # The prior chance that a record is loose, and the same once the simplest structure has failed.
 LOOSE_AT_FIRST, LOOSE_AFTER_FAILURE = 0.3, 0.8
@@ -57,17 +58,38 @@ class Candidate:
 
 def latent_model(design: Design, most_dims: int) -> Candidate:
     """The simplest structure whose placebos are silent, or else the simplest of all."""
-    first = _with_best_lags(with_best_memory(with_proxy_shape(_from_proxies(design, 1))))
-    simplest = Candidate(_completed(first), LOOSE_AT_FIRST)
+    first, completed = _one_dimension(design)
+    simplest = Candidate(completed, LOOSE_AT_FIRST)
     if simplest.misfit.scale < SILENT:
         return simplest
     for rough in _richer(first, simplest.solution.design, simplest.placebos, most_dims):
         if Candidate(rough, LOOSE_AFTER_FAILURE).misfit.scale < HALFWAY:
             richer = Candidate(_completed(with_best_memory(rough)), LOOSE_AFTER_FAILURE)
-            sound = richer.solution.mode.converged and ruling_on(richer.solution) is Ruling.SOUND
-            if sound and richer.misfit.scale < SILENT:
+            if _is_identified(richer.solution) and richer.misfit.scale < SILENT:
                 return richer
     return simplest
+
+
+def _one_dimension(design: Design) -> tuple[Solution, Solution]:
+    """Its first fit, and the completed one."""
+    start = with_proxy_shape(_from_proxies(design, 1))
+    first = _with_best_lags(with_best_memory(start))
+    completed = _completed(first)
+    # Until a lone proxy's shape is settled, what is wrong in it passes for memory in the noises.
+    if design.has_lone_proxy and first.structure.noisy_memory:
+        own_first = _with_best_lags(start)
+        own = _completed(own_first)
+        if own.mode.converged and completed.log_evidence < own.log_evidence + WORTH_A_SWAP:
+            return own_first, own
+    return first, completed
+
+
+def _is_identified(solution: Solution) -> bool:
+    return (
+        solution.mode.converged
+        and shows_every_dimension(solution)
+        and ruling_on(solution) is Ruling.SOUND
+    )
 
 
 def regression_model(design: Design, doubts: Doubts) -> Solution:

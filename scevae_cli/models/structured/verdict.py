@@ -133,6 +133,19 @@ def spare_proxies(solution: Solution) -> int:
     return len(_witnesses(solution)) - len(solution.structure.dims) - len(acting)
 
 
+def shows_every_dimension(solution: Solution) -> bool:
+    """A direction of z that no proxy shows is noise that W and Y share: it can feign any effect."""
+    mode, dims = solution.mode, solution.structure.shown
+    nodes = [equation.node for equation in mode.system.equations]
+    gains = [
+        [mode.value(Key(node, Role.LOADING, dim, lag)) / mode.noise(node) for dim in dims]
+        for node in nodes
+        if node.kind is Kind.PROXY
+        for lag in (0, 1)
+    ]
+    return bool(np.linalg.svd(gains, compute_uv=False).min() ** 2 > _noticeable(solution))
+
+
 def _are_related(solution: Solution) -> bool:
     """Whether any proxy is tied to W or Y by more than chance."""
     ties = list({c.proxy: c.timing.relevance for c in solution.design.channels}.values())

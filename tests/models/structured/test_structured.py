@@ -5,6 +5,7 @@ import pytest
 
 from scevae_cli.data import synthetic
 from scevae_cli.models.structured import design
+from scevae_cli.models.structured.equations import Moments
 from scevae_cli.settings import option
 from scripts.systems import IDENTIFIABLE, UNIDENTIFIABLE, System
 from tests.simulated import fit, fit_all, ite_error, load, total_effect
@@ -86,6 +87,31 @@ def test_z_does_not_mimic_the_shape_of_the_outcome(transform, slope):
 def test_a_curve_of_z_in_the_outcome_alone_is_not_put_down_to_the_cause():
     draw = System(into_effect=lambda z: z[:, 0] + 0.6 * z[:, 0] ** 2).draw(0)
     assert ite_error(fit(load(draw.table).series), draw) < 0.1
+
+
+@pytest.mark.parametrize(("mean", "variance"), [(0, 1), (0.7, 0.2), (-2, 0.5)])
+def test_the_bends_expectations_agree_with_quadrature(mean, variance):
+    def bends(means, variances):
+        return np.array(Moments(means[:, None], variances + 0 * means[:, None]).bends(0))
+
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    z, weights = mean + np.sqrt(variance) * nodes, weights / weights.sum()
+    slopes = (bends(z + 1e-6, 0)[0] - bends(z - 1e-6, 0)[0]) / 2e-6
+    expected = bends(np.array([mean]), variance)[..., 0]
+    assert expected == pytest.approx(np.array([bends(z, 0)[0], slopes]) @ weights, abs=1e-7)
+    assert expected.any() == ((mean, variance) != (0, 1))  # no mean, and no mean slope
+
+
+def test_a_dimension_that_no_proxy_shows_is_not_taken():
+    draw = IDENTIFIABLE["curved confounding, heavy tails, gaps"].draw(2000)
+    fitted = fit(load(draw.table).series)
+    assert fitted.findings.confounder.shape[1] == 1
+    assert total_effect(fitted)[0] == pytest.approx(draw.total, abs=0.2)
+
+
+def test_a_lone_proxys_shape_does_not_pass_for_memory_in_the_noises():
+    series = synthetic.load(option("dataset", "synthetic_linear"), 105).series
+    assert total_effect(fit(series))[0] == pytest.approx(0.5 / (1 - 0.4), abs=0.15)
 
 
 def test_a_proxy_in_coarse_steps_does_not_take_over_the_fit():
