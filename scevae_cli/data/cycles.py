@@ -30,11 +30,12 @@ def calendar_terms(axis: Axis, parts: Sequence[str], usable: int) -> tuple[Array
     for name, build in _groups(axis, parts, usable):
         if len(names) == room:
             break
-        group = build()
-        group = group[:, group.std(axis=0) > 1e-6]
-        if len(names) + group.shape[1] <= room:
-            columns.append((group - group.mean(axis=0)) / group.std(axis=0))
-            names += [name] * group.shape[1]
+        rows = np.ascontiguousarray(build().T)  # sums down a few long columns are slow
+        spread = rows.std(axis=1, keepdims=True)
+        varies = spread[:, 0] > 1e-6
+        if len(names) + varies.sum() <= room:
+            columns.append(((rows - rows.mean(axis=1, keepdims=True))[varies] / spread[varies]).T)
+            names += [name] * int(varies.sum())
     return np.hstack(columns), names
 
 

@@ -190,6 +190,8 @@ def _unpack(values: Array) -> tuple[Times, Mask]:
         return Times(values), np.zeros(len(values), bool)
     years, rest = np.divmod(values.clip(0, 1e15).astype(np.int64), 10 ** (digits - 4))
     valid = (years >= 1500) & (years <= 2400) & (rest >= 1)
+    if valid.mean() < 0.5:  # as with Unix seconds
+        return Times(values), valid
     years = years.clip(1500, 2400)
     if digits == 7:
         ticks = month_starts(12 * years, GREGORIAN) + (rest - 1) * DAY
