@@ -10,7 +10,7 @@ from scevae_cli.models.response import DRAWS
 from scevae_cli.models.structured import posterior, selection, verdict
 from scevae_cli.models.structured.design import Design
 from scevae_cli.models.structured.inference.optimiser import descend, polish
-from scevae_cli.models.structured.misfit import Misfit
+from scevae_cli.models.structured.misfit import Misfit, late_errors
 from scevae_cli.models.structured.placebos import Placebos
 from scevae_cli.models.structured.posterior import Draws, Response
 from scevae_cli.models.structured.solution import Solution
@@ -95,6 +95,7 @@ def analyse(
     elif untested > 0.5 and ruling is Ruling.SOUND:
         ruling = Ruling.UNTESTED
     draws = posterior.blend(responses, weights, link, rng)
+    draws = posterior.with_late_errors(draws, late_errors(weight, rng))
     noise_ratio = weights[:, 0] @ [response.noise_ratio for response in responses]
     bends = responses[weights[:, 0].argmax()].solution.bends
     return Analysis(

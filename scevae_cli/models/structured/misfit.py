@@ -26,11 +26,13 @@ LAGGED = 0.25  # the size of a link across one step, beside one within a step
 HALFWAY = 0.055  # the scale at which the latent model and the regression count alike
 # The link between W and Y is Student's t. In a close record its scale is LINK times that of the
 # lesser of their other links, since only misfit that reaches both confounds.
-LINK, LINK_FREEDOM = 2.2, 2.0
+LINK, LINK_FREEDOM = 2.2, 2.5
 # In a loose record it is what the proxies leave of the confounding, so it leans the same way.
-LOOSE_LINK, LEANING = 0.21, 0.05
+LOOSE_LINK, LEANING = 0.23, 0.1
 AGAINST = 0.8  # the size of a link that opposes the confounding seen, beside one that adds to it
 AMPLE_PROXIES = 5  # fewer leave more
+# What they leave also has memory, and can feign this share of the later lags, as a Student scale.
+LATE, LATE_FREEDOM = 0.4, 4
 # Priors, as Student scales: the standardised immediate effect, and the latent model's correction
 # of the regression as a partial correlation. The latter's own error is AMPLIFIED times the scale.
 EFFECT, EFFECT_FREEDOM = 0.38, 10
@@ -115,6 +117,12 @@ class Misfit:
         chosen = order[np.searchsorted(chances[order].cumsum() / chances.sum(), shares)]
         drawn = weights[chosen // len(_LINKS)]
         return Departures(np.r_[self.regression_weight, drawn[1:]], links.ravel()[chosen])
+
+
+def late_errors(regression_weight: Array, rng: np.random.Generator) -> Array:
+    """(1 + draw,) the relative error of the response after the same step; none in the estimate."""
+    errors = stdtrit(LATE_FREEDOM, rng.permutation((np.arange(DRAWS) + 0.5) / DRAWS))
+    return LATE * regression_weight * np.r_[0, errors]
 
 
 def _prior(median: float) -> Array:

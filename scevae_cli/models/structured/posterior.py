@@ -184,3 +184,18 @@ def blend(
         unit * np.hstack(sampled),
         unit * np.hstack(influences),
     )
+
+
+def with_late_errors(draws: Draws, errors: Array) -> Draws:
+    """One more term for each shape: its estimated response after the same step, times `errors`."""
+    shapes = np.unique(draws.term_shapes)
+    late = (draws.coefficients[0] * (draws.term_shapes == shapes[:, None])) @ draws.kernels
+    late[:, 0] = 0
+    terms = len(draws.term_shapes) + len(shapes)
+    return Draws(
+        np.r_[draws.term_shapes, shapes],
+        np.vstack([draws.kernels, late]),
+        np.hstack([draws.coefficients, np.outer(errors, np.ones(len(shapes)))]),
+        padded(draws.without_misfit, terms),
+        padded(draws.influences, terms),
+    )

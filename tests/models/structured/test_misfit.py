@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 import scevae_cli
 from scevae_cli.data import synthetic
-from scevae_cli.models.structured import readings
+from scevae_cli.models.structured import posterior, readings
 from scevae_cli.models.structured.inference import optimiser
 from scevae_cli.models.structured.misfit import Misfit
 from scevae_cli.models.structured.placebos import Placebos
@@ -182,3 +182,17 @@ def test_a_fit_that_reached_no_mode_is_not_quoted(monkeypatch, tmp_path):
     assert found.effect["total"] == dict.fromkeys(("estimate", "lower", "upper"))
     assert "could not be estimated" in repr(found) and "did not converge" in repr(found)
     assert (found.save(tmp_path / "run") / "report.html").exists()
+
+
+def test_late_errors_scale_the_later_lags_and_nothing_else():
+    rng, shapes, errors = np.random.default_rng(0), np.array([0, 2, 0]), np.array([0, -1, 0.5])
+    kernels, coefficients = rng.normal(size=(3, 4)), np.tile(rng.normal(size=3), (3, 1))
+    before = posterior.Draws(shapes, kernels, coefficients, coefficients, np.empty((0, 3)))
+    after = posterior.with_late_errors(before, errors)
+    for shape in (0, 2):
+        plain = coefficients * (shapes == shape) @ kernels
+        own = after.kernels * (after.term_shapes == shape)[:, None]
+        assert after.coefficients @ own == pytest.approx(
+            plain * (1 + np.outer(errors, [0, 1, 1, 1]))
+        )
+        assert after.without_misfit @ own == pytest.approx(plain)
